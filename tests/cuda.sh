@@ -74,6 +74,7 @@ compile() {
 passes() { compile "$@" && gives 0 PASS run --devices 2 -- "./$1"; }
 check "textures and surfaces" passes textures --extended-lambda
 check "video instructions" passes video
+check "what nvcc builds from many instructions" passes routines --extended-lambda
 check "streams and events" passes streams
 expect "with timing" 0 PASS run --timing -- ./streams
 check "with a default stream for each thread" passes streams --default-stream per-thread -cudart shared
@@ -154,12 +155,10 @@ expect "and a cubin with line information" 0 matches saxpy saxpy.cubin
 nvcc -cubin -arch=sm_90 "$SOURCE_ROOT/examples/saxpy.cu" -o bare.cubin
 expect "but not one without" 2 "-lineinfo" saxpy bare.cubin
 
-assembles() { for file; do ptxas -c -arch="$target" "$file" -o /dev/null || return 1; done; }
-target=sm_90
+assembles() { for file; do ptxas -w -arch=sm_90a "$file" -o /dev/null || return 1; done; }
 check "ptxas accepts the test kernels" assembles "$SOURCE_ROOT"/tests/kernels/*.ptx
 if nvcc --version | grep -q "release 1[3-9]"; then
-    target=sm_100a
-    check "and the tour of the syntax" assembles "$SOURCE_ROOT/tests/frontend/syntax.ptx"
+    check "and the tour of the syntax" ptxas -c -arch=sm_100a "$SOURCE_ROOT/tests/frontend/syntax.ptx" -o /dev/null
 else
     skip "ptxas accepts the tour of the syntax" "it needs CUDA 13"
 fi

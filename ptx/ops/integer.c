@@ -159,15 +159,17 @@ SELECT(dot) {
     return op->variant & TWO_WAY ? dp2a : dp4a;
 }
 
-// Extended precision. The carry flag is a predicate, in the slots after the sources.
+// Extended precision. The carry flag is a predicate, in the slots after the sources. A GPU
+// subtracts by adding the complement, so the flag is set where there is no borrow. The ISA has it
+// the other way round, but nvcc's 128-bit division reads it with addc.
 typedef enum { CARRY_ADD, CARRY_SUBTRACT, CARRY_LOW_PRODUCT, CARRY_HIGH_PRODUCT } CarryMode;
 enum { CARRY_IN = FIRST_OWN_FLAG, CARRY_OUT = 2 * FIRST_OWN_FLAG };
 
-// The result, with the carry or borrow in the bit above it.
+// The result, with the carry in the bit above it.
 static u128 with_carry(Modifiers modifiers, u64 a, u64 b, u64 c, bool carry) {
     unsigned bits = type_bits(modifiers.type);
     if (modifiers.mode == CARRY_ADD) return (u128)a + b + carry;
-    if (modifiers.mode == CARRY_SUBTRACT) return (u128)a - b - carry;
+    if (modifiers.mode == CARRY_SUBTRACT) return (u128)a + (~b & low_bits(bits)) + carry;
     u128 product = type_is_signed(modifiers.type)
                        ? (u128)((s128)(s64)extend(a, bits, true) * (s64)extend(b, bits, true))
                        : (u128)a * b;
@@ -175,11 +177,15 @@ static u128 with_carry(Modifiers modifiers, u64 a, u64 b, u64 c, bool carry) {
            carry;
 }
 
+ALWAYS_INLINE LaneMask carried_in(const Op *op, const Warp *warp, CarryMode mode) {
+    if (!(modifiers_of(op).flags & CARRY_IN)) return mode == CARRY_SUBTRACT ? ALL_LANES : 0;
+    return predicate_read(warp, op->slots[mode >= CARRY_LOW_PRODUCT ? 4 : 3]);
+}
+
 HANDLER(carry_chain) {
     Modifiers modifiers = modifiers_of(op);
     bool multiplies = modifiers.mode >= CARRY_LOW_PRODUCT;
-    LaneMask in = modifiers.flags & CARRY_IN ? predicate_read(warp, op->slots[3 + multiplies]) : 0,
-             out = 0;
+    LaneMask in = carried_in(op, warp, (CarryMode)modifiers.mode), out = 0;
     FOR_ACTIVE (lane, lanes) {
         u128 sum = with_carry(modifiers, lane_read(warp, op->slots[1], lane),
                               lane_read(warp, op->slots[2], lane),
@@ -199,15 +205,16 @@ ALWAYS_INLINE void carry_words(const Op *op, Handy handy, Warp *warp, LaneMask l
     const u32 *a = ROW(1), *b = ROW(2), *c = ROW(3);
     ROW_ALIGNED u32 in[WARP_LANES], out[WARP_LANES], result[WARP_LANES];
     copy_row(in, ones, sizeof in);
-    keep_words(in, flags & CARRY_IN ? mode >= CARRY_LOW_PRODUCT ? PREDICATE(4) : PREDICATE(3) : 0);
+    keep_words(in, carried_in(op, warp, mode));
     FOR_LANES (lane) {
         u32 x = mode == CARRY_LOW_PRODUCT    ? a[lane] * b[lane]
                 : mode == CARRY_HIGH_PRODUCT ? (u32)((u64)a[lane] * b[lane] >> 32)
                                              : a[lane],
-            y = mode >= CARRY_LOW_PRODUCT ? c[lane] : b[lane];
-        result[lane] = mode == CARRY_SUBTRACT ? x - y - in[lane] : x + y + in[lane];
-        out[lane] = mode == CARRY_SUBTRACT ? (u32)(x < y) | (u32)(x - y < in[lane])
-                                           : (u32)(x + y < x) | (u32)(result[lane] < in[lane]);
+            y = mode >= CARRY_LOW_PRODUCT ? c[lane]
+                : mode == CARRY_SUBTRACT  ? ~b[lane]
+                                          : b[lane];
+        result[lane] = x + y + in[lane];
+        out[lane] = (u32)(x + y < x) | (u32)(result[lane] < in[lane]);
     }
     WRITE_RESULT(result);
     if (flags & CARRY_OUT)

@@ -290,7 +290,7 @@ HANDLER(commit_group) { warp->wgmma_groups += leads_warp(warp, lanes); }
 // One warp may speak for its group afterwards, so the other three must have done their parts. With
 // timing, the tensor cores' latency sees to that.
 HANDLER(wait_group) {
-    const Warp *first = warp - warp->index % 4;
+    const Warp *first = &warp->block->warps[warp->index & ~3u]; // `warp` may be a clone
     bool is_ahead = false;
     for (uint32_t i = 0; i < 4 && first->index + i < warp->launch->warps_per_block; i++)
         is_ahead |= first[i].live && (u64)first[i].wgmma_groups + op->variant < warp->wgmma_groups;
@@ -298,8 +298,9 @@ HANDLER(wait_group) {
 }
 
 SELECT(wgmma_group) {
+    op->flags |= OP_ENDS_RUN; // which also tells the search for a deadlock that others see a commit
     if (opcode_has(opcode, "commit_group")) return commit_group;
     op->variant = (u32)MIN(op->instruction->operands[0].value, UINT32_MAX);
-    op->flags |= OP_POLLS | OP_ENDS_RUN;
+    op->flags |= OP_POLLS;
     return wait_group;
 }

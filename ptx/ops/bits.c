@@ -148,17 +148,17 @@ LANEWISE1(brev_32, u32, u32, reverse(a) >> 32)
 LANEWISE1(brev_64, u64, u64, reverse(a))
 SELECT(brev) { return BY_WIDTH(brev, opcode->types[0]); }
 
-// `a` is extended to 64 bits, so a field that runs past its top takes its sign.
+// `a` is extended to 64 bits, so a field that runs past its top takes its sign. Only the 32-bit
+// forms cut a position and a length to eight bits, as in the code that ptxas emits.
 ALWAYS_INLINE u64 extract(u64 a, u32 position, u32 length, bool is_signed) {
-    position &= 0xff;
     u64 moved = is_signed       ? (u64)((s64)a >> MIN(position, 63))
                 : position < 64 ? a >> (position & 63)
                                 : 0;
-    return extend_field(moved, MIN(length & 0xff, 64), is_signed);
+    return extend_field(moved, MIN(length, 64), is_signed);
 }
 
-LANEWISE3(bfe_u32, u32, u32, u32, u32, extract(a, b, c, false))
-LANEWISE3(bfe_s32, u32, s32, u32, u32, extract((u64)a, b, c, true))
+LANEWISE3(bfe_u32, u32, u32, u32, u32, extract(a, b & 0xff, c & 0xff, false))
+LANEWISE3(bfe_s32, u32, s32, u32, u32, extract((u64)a, b & 0xff, c & 0xff, true))
 LANEWISE3(bfe_u64, u64, u64, u32, u32, extract(a, b, c, false))
 LANEWISE3(bfe_s64, u64, u64, u32, u32, extract(a, b, c, true))
 SELECT(bfe) {
@@ -166,7 +166,7 @@ SELECT(bfe) {
 }
 
 ALWAYS_INLINE u64 insert(u64 field, u64 into, u32 position, u32 length) {
-    u64 mask = (position & 0xff) < 64 ? low_bits(length & 0xff) << (position & 63) : 0;
+    u64 mask = position < 64 ? low_bits(MIN(length, 64)) << (position & 63) : 0;
     return (into & ~mask) | (field << (position & 63) & mask);
 }
 

@@ -27,6 +27,9 @@ static u64 float_to_integer(Modifiers m, u64 a) {
 static u64 to_float(Modifiers m, u64 a) {
     Format to = format_of(m.type);
     Rounding rounding = (Rounding)m.mode;
+    // ptxas makes a move or a shift of these, so a NaN keeps its payload.
+    if (!m.flags && m.type == m.source_type && type_bits(m.type) >= 32) return a;
+    if (!m.flags && m.type == TYPE_F32 && m.source_type == TYPE_BF16) return a << 16;
     u64 result = !type_is_float(m.source_type)
                      ? soft_from_integer(to, rounding, a, type_is_signed(m.source_type))
                  : m.flags & TO_WHOLE ? soft_round_to_whole(to, rounding, a)
@@ -104,7 +107,7 @@ LANEWISE1(f32_from_s64, f32, s64, a)
 LANEWISE1(f32_from_u64, f32, u64, a)
 LANEWISE1(f64_from_s64, f64, s64, a)
 LANEWISE1(f64_from_u64, f64, u64, a)
-LANEWISE1(f32_from_bf16, f32, u32, f32_canonical(bf16_value(a)))
+LANEWISE1(f32_from_bf16, f32, u32, bf16_value(a))
 LANEWISE1(bf16_from_f32, u32, f32, bf16_bits(a))
 LANEWISE2(bf16x2_from_f32, u32, f32, f32, bf16_bits(a) << 16 | bf16_bits(b))
 LANEWISE2(f16x2_from_f32, u32, f32, f32, f16_bits(a) << 16 | f16_bits(b))

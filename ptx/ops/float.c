@@ -183,17 +183,25 @@ SELECT(arithmetic) {
     return type == TYPE_F16X2 ? ((Handler *[]){FOUR(f16x2)})[operation] : arithmetic;
 }
 
-// Signs
+// Signs. A GPU adds -0 to the operand, so a NaN comes out as from any sum.
 
-static u64 flushed_sign(Modifiers m, Format f, u64 a, UNUSED u64 b, UNUSED u64 c) {
-    return m.mode ? soft_flush(f, a) ^ format_sign(f) : soft_magnitude(f, soft_flush(f, a));
+static u64 with_sign(Modifiers m, Format f, u64 a, UNUSED u64 b, UNUSED u64 c) {
+    if (soft_is_nan(f, a)) return soft_nan(f);
+    return m.mode ? flush_input(m, f, a) ^ format_sign(f) : soft_magnitude(f, flush_input(m, f, a));
 }
 
-ONE_BY_ONE(sign_ftz, each_element(flushed_sign, modifiers_of(op), a, b, c))
-LANEWISE1(neg_32, u32, u32, a ^ variant)
-LANEWISE1(abs_32, u32, u32, a & ~variant)
-LANEWISE1(neg_ftz, u32, f32, f32_bits(f32_flush(a)) ^ F32_SIGN)
-LANEWISE1(abs_ftz, u32, f32, f32_bits(f32_flush(a)) & ~F32_SIGN)
+ALWAYS_INLINE u32 canonical_halves(u32 a, u32 infinity) {
+    return ((a & 0x7fff) > infinity ? 0x7fff : a & 0xffff) |
+           ((a >> 16 & 0x7fff) > infinity ? 0x7fff0000 : a & 0xffff0000);
+}
+
+ONE_BY_ONE(sign_ftz, each_element(with_sign, modifiers_of(op), a, b, c))
+LANEWISE1(neg_halves, u32, u32, canonical_halves(a ^ 0x80008000, variant))
+LANEWISE1(abs_halves, u32, u32, canonical_halves(a & 0x7fff7fff, variant))
+LANEWISE1(neg_32, f32, f32, f32_canonical(-a))
+LANEWISE1(abs_32, f32, f32, f32_canonical(fabsf(a)))
+LANEWISE1(neg_ftz, f32, f32, f32_canonical(-f32_flush(a)))
+LANEWISE1(abs_ftz, f32, f32, f32_canonical(fabsf(f32_flush(a))))
 LANEWISE1(neg_64, u64, u64, a ^ format_sign(FORMAT_F64))
 LANEWISE1(abs_64, u64, u64, soft_is_nan(FORMAT_F64, a) ? a : soft_magnitude(FORMAT_F64, a))
 
@@ -202,8 +210,10 @@ SELECT(sign) {
     bool negates = opcode_has(opcode, "neg");
     set_modifiers(op, opcode, negates, 0);
     if (opcode_has(opcode, "ftz")) return type != TYPE_F32 ? sign_ftz : negates ? neg_ftz : abs_ftz;
-    op->variant = type == TYPE_F32 ? F32_SIGN : 0x80008000;
-    return negates ? BY_WIDTH(neg, type) : BY_WIDTH(abs, type);
+    if (type_info[type].element_bits > 16)
+        return negates ? BY_WIDTH(neg, type) : BY_WIDTH(abs, type);
+    op->variant = (u32)format_infinity(format_of(type));
+    return negates ? neg_halves : abs_halves;
 }
 
 LANEWISE2(copysign_32, f32, f32, f32, copysignf(b, a))

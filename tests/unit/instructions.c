@@ -154,7 +154,9 @@ static void run_file(void) {
     size_t cases = 0;
     for (size_t simd = 0; simd < SIMD_COUNT; simd++) {
         Path path = {.simd = simd_names[simd]};
-        if (!bench_open(&path.bench, "h100", "", false, 1, path.simd)) continue;
+        if (!bench_open(&path.bench, strstr(current_file(), "/pascal/") ? "p100" : "h100", "",
+                        false, 1, path.simd))
+            continue;
         path.exchange = bench_memory(&path.bench, sizeof(Exchange));
         cases = for_each_line(false, run_case, &path);
         bench_close(&path.bench);
@@ -166,6 +168,7 @@ void add_instruction_tests(void) {
     const char *folder = getenv("HEDDLE_RECORDINGS");
     char *recordings = format_text("%s/*/*.txt", folder ? folder : SOURCE_ROOT "/tests/recordings");
     add_file_tests("instructions/*.txt", run_file);
+    add_file_tests("instructions/pascal/*.txt", run_file);
     add_file_tests(recordings, run_file);
     free(recordings);
 }

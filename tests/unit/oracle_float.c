@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <mpfr.h>
+#include <string.h>
 
 static long largest_exponent(NumberType type) {
     return 1L << (type.bits - type.precision - 1);
@@ -150,9 +151,9 @@ bool float_answer_is(const Question *q, const uint64_t *inputs, uint64_t got, ui
         round_into_range(q, d, compute(q, d, in));
         *wanted = encode(d, q->result);
         decode(result, got, q->result);
-        // The ISA leaves a NaN's bits open where f64 is involved, and where only a sign changes.
-        bool any_nan = q->result.bits == 64 || q->sources[0].bits == 64 ||
-                       (says(q, "abs|neg|copysign") && !says(q, "min|max"));
+        // The ISA leaves a NaN's bits open where f64 is involved, and where nothing is computed.
+        bool any_nan = q->result.bits == 64 || q->sources[0].bits == 64 || says(q, "copysign") ||
+                       !strcmp(q->spelling, "cvt.f32.f32") || !strcmp(q->spelling, "cvt.f32.bf16");
         accepted = any_nan && mpfr_nan_p(d) && mpfr_nan_p(result);
         if (says(q, "approx|full"))
             accepted |=

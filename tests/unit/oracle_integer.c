@@ -38,11 +38,12 @@ static void product(const Question *q, mpz_t d, mpz_t *in, const uint64_t *input
     if (q->source_count == 3) mpz_add(d, d, in[2]);
 }
 
-// The loops of the ISA, bit by bit.
+// The loops of the ISA, bit by bit. It allows positions and lengths only up to 255; beyond, the
+// machine code cuts them to a byte for 32 bits, and not for 64.
 static void bit_field(const Question *q, mpz_t d, mpz_t *in, const uint64_t *inputs) {
     unsigned top = q->sources[0].bits - 1;
-    unsigned position = inputs[q->source_count - 2] & 0xff,
-             length = inputs[q->source_count - 1] & 0xff;
+    uint64_t kept = top < 32 ? 0xff : UINT32_MAX, position = inputs[q->source_count - 2] & kept,
+             length = inputs[q->source_count - 1] & kept;
     bool sign = q->result.kind == 's' && length &&
                 mpz_tstbit(in[0], position + length - 1 < top ? position + length - 1 : top);
     for (unsigned i = 0; i <= top; i++) {

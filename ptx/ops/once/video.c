@@ -1,4 +1,7 @@
 // The video instructions, which work on bytes and half-words that their operands select.
+//
+// From sm_70 on, GPUs no longer have those for whole words. ptxas builds them from others, and its
+// code departs from the ISA in some corners. There Heddle gives what the code does.
 #include "ptx/ops/once/once.h"
 
 #include <stdlib.h>
@@ -78,44 +81,70 @@ static s64 operate(Video video, s64 a, s64 b) {
     case DISTANCE: return llabs(a - b);
     case LESSER: return MIN(a, b);
     case GREATER: return MAX(a, b);
-    case LEFT: return (s64)extend((u64)a << shift, 34, true);
+    case LEFT: return (s64)((u64)a << shift);
     case RIGHT: return a >> shift;
     default: return (bool[]){a == b, a != b, a<b, a <= b, a> b, a >= b}[video.relation];
     }
 }
 
-static u64 whole_word(const Op *op, u64 a, u64 b, u64 c) {
-    Video video = video_of(op);
-    const char *merged = selector_of(op, 0);
-    s64 result =
-        operate(video, selected(op, 1, a, video.signed_a), selected(op, 2, b, video.signed_b));
-    if (video.saturates) result = clamp(result, bits_of(merged), video.signed_d);
-    s64 third = (s64)extend(c, 32, video.signed_d);
-    if (video.second == THEN_ADD) result += third;
-    if (video.second == THEN_MIN) result = MIN(result, third);
-    if (video.second == THEN_MAX) result = MAX(result, third);
-    u64 field = low_bits(bits_of(merged)) << shift_of(merged);
-    return ((u64)result << shift_of(merged) & field) | (c & ~field);
+static bool is_emulated(const Warp *warp) {
+    return warp->launch->hardware.compute_capability >= 70;
 }
 
-ONE_BY_ONE(video, whole_word(op, a, b, c))
+// A part takes a negative number for a large one, and an unsigned word has no upper limit.
+static s64 saturated_by_code(Video video, s64 result, unsigned bits) {
+    if (video.operation == LEFT || video.operation == RIGHT)
+        return clamp(result, 32, video.signed_d);
+    if (bits < 32) return clamp((u64)result, bits, video.signed_d);
+    return video.signed_d ? clamp(result, 32, true) : (u32)MAX(result, 0);
+}
+
+static s64 with_third(Video video, s64 result, u64 c, bool emulated) {
+    bool is_signed = video.operation == COMPARISON ? emulated && video.signed_a : video.signed_d;
+    s64 third = (s64)extend(c, 32, is_signed);
+    if (video.second == THEN_ADD) return result + third;
+    if (emulated && video.operation <= DIFFERENCE) result = (s32)result;
+    bool is_less = emulated && !is_signed ? (u64)result < (u64)third : result < third;
+    return is_less == (video.second == THEN_MIN) ? result : third;
+}
+
+static u64 whole_word(const Op *op, u64 a, u64 b, u64 c, bool emulated) {
+    Video video = video_of(op);
+    const char *merged = selector_of(op, 0);
+    unsigned bits = bits_of(merged), shift = shift_of(merged);
+    s64 result =
+        operate(video, selected(op, 1, a, video.signed_a), selected(op, 2, b, video.signed_b));
+    if (!emulated || video.saturates) result = (s64)extend((u64)result, 34, true);
+    if (video.saturates)
+        result =
+            emulated ? saturated_by_code(video, result, bits) : clamp(result, bits, video.signed_d);
+    if (video.second) result = with_third(video, result, c, emulated);
+    // The code does not move a result into the upper half-word.
+    u64 field = low_bits(bits) << shift,
+        moved = (u64)result << (emulated && bits == 16 ? 0 : shift);
+    return (moved & field) | (c & ~field);
+}
+
+ONE_BY_ONE(video, whole_word(op, a, b, c, is_emulated(warp)))
 SELECT(video) { return describe(op, opcode), video; }
 
-static u64 multiply_add(const Op *op, u64 a, u64 b, u64 c) {
+static u64 multiply_add(const Op *op, u64 a, u64 b, u64 c, bool emulated) {
     Video video = video_of(op);
     const Operand *operands = op->instruction->operands;
     bool negates_product = operands[1].minus != operands[2].minus,
          negates_c = !negates_product && operands[3].minus;
     bool is_signed = video.signed_a || video.signed_b || negates_product || negates_c;
-    s128 product = (s128)selected(op, 1, a, video.signed_a) * selected(op, 2, b, video.signed_b);
-    s128 third = (s64)extend(c, 32, is_signed);
+    s64 x = selected(op, 1, a, video.signed_a), y = selected(op, 2, b, video.signed_b);
+    s128 product = emulated ? (s128)(s32)x * (s32)y : (s128)x * y,
+         third = (s64)extend(c, 32, is_signed || emulated);
     s128 sum =
-        ((negates_product ? -product : product) + (negates_c ? -third : third) + video.plus_one) >>
-        video.scale;
+        (negates_product ? -product : product) + (negates_c ? -third : third) + video.plus_one;
+    if (emulated && !is_signed && video.scale) sum = (u64)sum;
+    sum >>= video.scale;
     return video.saturates ? (u64)clamp(sum, 32, is_signed) : (u64)sum;
 }
 
-ONE_BY_ONE(video_mad, multiply_add(op, a, b, c))
+ONE_BY_ONE(video_mad, multiply_add(op, a, b, c, is_emulated(warp)))
 SELECT(video_mad) { return describe(op, opcode), video_mad; }
 
 // A source's selector names, from the top, which parts of b:a it takes.

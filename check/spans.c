@@ -1,11 +1,6 @@
 // Cuts a warp's access into the few spans that it usually consists of.
 #include "check/run.h"
 
-ALWAYS_INLINE bool holds(const Region *region, uint64_t address, uint64_t bytes) {
-    uint64_t offset = address - region->start;
-    return offset < region->bytes && bytes <= region->bytes - offset;
-}
-
 // A region, with what its spans have in common.
 typedef struct {
     Region region;
@@ -35,7 +30,7 @@ ALWAYS_INLINE void place(const Home *home, uint64_t address, Span *span) {
 bool span_at(const Warp *warp, unsigned lane, Pointer at, uint64_t bytes, Span *span) {
     *span = (Span){.bytes = (uint32_t)bytes, (uint32_t)bytes, .lane = (uint8_t)lane, 1};
     Home home = home_of(warp, at);
-    if (!holds(&home.region, at.address, bytes)) return false;
+    if (!region_holds(home.region, at.address, bytes)) return false;
     return place(&home, at.address, span), true;
 }
 
@@ -85,9 +80,10 @@ void spans_of_step(const Step *step, Spans *spans) {
                  lanes = 1 + in_turn + lowest_bit(~(repeating >> lane));
         uint64_t first = access.addresses[lane];
         Span span = {.bytes = (in_turn + 1) * size, size, .lane = (uint8_t)lane, (uint8_t)lanes};
-        if (UNLIKELY(!holds(&home.region, first, span.bytes)))
+        if (UNLIKELY(!region_holds(home.region, first, span.bytes)))
             home = home_of(step->warp, (Pointer){space, first}), homes++;
-        if (LIKELY(!(first & (MIN(size, 16) - 1)) && holds(&home.region, first, span.bytes))) {
+        if (LIKELY(!(first & (MIN(size, 16) - 1)) &&
+                   region_holds(home.region, first, span.bytes))) {
             place(&home, first, &span);
             lowest = MIN(lowest, span.at), highest = MAX(highest, span.at + span.bytes);
             spans->items[count++] = span;

@@ -112,7 +112,7 @@ void block_start(Block *block, uint64_t number, uint32_t sm) {
     block->live_warps = launch->warps_per_block;
     FOR_ACTIVE (index, block->busy_barriers) block->barriers[index] = (Barrier){0};
     block->busy_barriers = block->woken = 0;
-    memset(block->shared, 0, launch->shared_bytes);
+    memset(block->shared, 0, round_up(launch->shared_bytes, 64));
     uint32_t threads = (uint32_t)dim3_volume(launch->block);
     for (uint32_t i = 0; i < launch->warps_per_block; i++)
         start_warp(&block->warps[i], launch->program, (LaneMask)low_bits(threads - i * WARP_LANES));

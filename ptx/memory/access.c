@@ -70,6 +70,11 @@ void access_report(Warp *warp, const Op *op, unsigned lane, uint64_t address, ui
                                   : READING);
 }
 
+bool access_starts_in_bounds(const Op *op, const Warp *warp, uint64_t address) {
+    Region region = region_at(warp, op->space, address, op_class(op) != CLASS_LOAD);
+    return address % op->lane_bytes == 0 && !region.is_lent && region_holds(region, address, 1);
+}
+
 char *access_checked(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t bytes,
                      uint32_t alignment, Purpose purpose) {
     char *host = at.address & (alignment - 1)

@@ -61,13 +61,17 @@ ALWAYS_INLINE Region region_at(const Warp *warp, Space space, uint64_t address, 
     return (Region){host_pointer(image->constants), 0, image->module->constant_bytes, 0};
 }
 
+static inline bool region_holds(Region region, uint64_t address, uint64_t bytes) {
+    uint64_t offset = address - region.start;
+    return offset < region.bytes && bytes <= region.bytes - offset;
+}
+
 // NULL unless all the bytes are valid.
 static inline char *access_host(const Warp *warp, unsigned lane, Space space, uint64_t address,
                                 uint64_t bytes, bool writes) {
     Region region = region_at(warp, space, address, writes);
-    uint64_t offset = address - region.start;
-    if (offset >= region.bytes || bytes > region.bytes - offset) return NULL;
-    return region.host + offset + (size_t)lane * region.lane_stride;
+    if (!region_holds(region, address, bytes)) return NULL;
+    return region.host + (address - region.start) + (size_t)lane * region.lane_stride;
 }
 
 // What an op adds to each lane's address register.
@@ -99,6 +103,9 @@ char *access_checked(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64
 // The same report, for an op's own access that is known to be wrong.
 void access_report(Warp *warp, const Op *op, unsigned lane, uint64_t address, uint32_t bytes,
                    uint32_t alignment);
+
+// In memory that is padded for the rest of an aligned access.
+bool access_starts_in_bounds(const Op *op, const Warp *warp, uint64_t address);
 
 // The bytes from one line of a tile to the next. The stride is the op's last operand.
 static inline uint64_t tile_pitch(const Op *op, const Warp *warp) {

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdint.h>
 
-enum { MBARRIER_COUNT_BITS = 20, MBARRIER_INITIALISED = 2 };
+enum { MBARRIER_COUNT_BITS = 20, MBARRIER_INITIALISED = 2, MBARRIER_INVALIDATED = 3 };
 
 typedef struct {
     uint64_t expected : MBARRIER_COUNT_BITS, pending : MBARRIER_COUNT_BITS;

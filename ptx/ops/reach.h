@@ -57,7 +57,9 @@ ALWAYS_INLINE bool reach(const Op *op, const Warp *warp, LaneMask lanes, Space k
     FOR_LANES (lane)
         wrong[lane] |=
             ((out->offsets[lane] + skew) & (bytes - 1)) | -(u32)(out->offsets[lane] > last);
-    if (UNLIKELY(region.bytes < bytes || lanes_nonzero(wrong) & lanes)) return false;
+    if (UNLIKELY(region.bytes < bytes || lanes_nonzero(wrong) & lanes) &&
+        !(op->flags & OP_OVERHANGS))
+        return false;
     out->host = region.host;
     out->is_shared = region.is_shared;
     out->is_lent = region.is_lent;
@@ -69,7 +71,8 @@ ALWAYS_INLINE bool reach(const Op *op, const Warp *warp, LaneMask lanes, Space k
 }
 
 // What a handler does when `reach` fails: it tries each lane alone. A lane that still fails is
-// reported; it reads zero and writes nothing.
+// reported; it reads zero and writes nothing. But an aligned access that only ends out of bounds
+// goes ahead, since libcu++ makes its atomics on single bytes of those.
 static __attribute__((noinline, unused)) void retry_alone(Handler *handler, const Op *op,
                                                           Warp *warp, LaneMask lanes) {
     if (lanes & (lanes - 1)) {
@@ -77,7 +80,14 @@ static __attribute__((noinline, unused)) void retry_alone(Handler *handler, cons
         return;
     }
     unsigned lane = lowest_bit(lanes);
-    access_report(warp, op, lane, access_address(op, warp, lane), op->lane_bytes, op->lane_bytes);
+    u64 address = access_address(op, warp, lane);
+    access_report(warp, op, lane, address, op->lane_bytes, op->lane_bytes);
+    if (warp->live && access_starts_in_bounds(op, warp, address)) {
+        Op excused = *op;
+        excused.flags |= OP_OVERHANGS;
+        run_alone(handler, &excused, warp, lanes);
+        return;
+    }
     for (unsigned i = 0; i < op->address_slot; i++)
         if (!op->slots[i].unread) lane_write(warp, op->slots[i], lane, 0);
 }

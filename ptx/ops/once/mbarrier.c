@@ -9,17 +9,19 @@ static void misuse(Warp *warp, const Op *op, unsigned lane, Pointer at, const ch
                   (u32)at.address, problem);
 }
 
+// One that has been invalidated still holds its counts, so the kernel can go on.
 static Mbarrier *find(Warp *warp, const Op *op, unsigned lane, Pointer at, bool initialising) {
     Mbarrier *barrier =
         (Mbarrier *)access_checked(warp, op, lane, at, sizeof *barrier, sizeof *barrier, UPDATING);
     if (!barrier) return NULL;
     if ((at.space ? at.space : space_of_generic(at.address)) != SPACE_SHARED)
-        misuse(warp, op, lane, at, "is not in shared memory");
-    else if (!initialising && barrier->mark != MBARRIER_INITIALISED)
-        misuse(warp, op, lane, at, "has not been initialised");
-    else
-        return barrier;
-    return NULL;
+        return misuse(warp, op, lane, at, "is not in shared memory"), NULL;
+    if (initialising || barrier->mark == MBARRIER_INITIALISED) return barrier;
+    if (barrier->mark != MBARRIER_INVALIDATED)
+        return misuse(warp, op, lane, at, "has not been initialised"), NULL;
+    report_thread(warp, op, lane, FINDING_SYNC, STATUS_OK,
+                  "the mbarrier at 0x%x is used after mbarrier.inval", (u32)at.address);
+    return barrier;
 }
 
 u64 signal_deliver(const Signal *signal) {
@@ -43,7 +45,7 @@ u64 signal_deliver(const Signal *signal) {
         // The field is signed, so the compiler cannot see that a mask would fit it.
 #pragma GCC diagnostic ignored "-Wconversion"
     *barrier = (Mbarrier){expected, completes ? expected : pending, bytes, before.phase ^ completes,
-                          MBARRIER_INITIALISED};
+                          before.mark};
     return BIT_CAST(Mbarrier, u64, before);
 }
 
@@ -73,7 +75,7 @@ HANDLER(initialise) {
 HANDLER(invalidate) {
     FOR_LIVING (lane, lanes) {
         Mbarrier *barrier = find(warp, op, lane, pointer_of(op, warp, 0, lane), true);
-        if (barrier) barrier->mark = 0;
+        if (barrier && barrier->mark == MBARRIER_INITIALISED) barrier->mark = MBARRIER_INVALIDATED;
     }
 }
 

@@ -180,6 +180,7 @@ static CudaError set_access(Pool *pool, const CudaMemAccessDesc *list, size_t co
 static CudaError get_access(unsigned *flags, const Pool *pool, const CudaMemLocation *location) {
     Device *device;
     REQUIRE(location);
+    if (location->type == cudaMemLocationTypeHost) return GIVE(flags, 0);
     return THEN(location_device(*location, &device),
                 GIVE(flags, pool->visitors & only(device) ? cudaMemAccessFlagsProtReadWrite : 0));
 }

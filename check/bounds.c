@@ -10,7 +10,8 @@ static const Symbol BETWEEN;
 static Pointee pointee_of_symbol(const Step *step, const Symbol *symbol) {
     const Program *program = step->run->launch->program;
     if (symbol->kind != SYMBOL_VARIABLE || symbol->space == SPACE_PARAM) return (Pointee){0};
-    uint64_t start = symbol->space == SPACE_LOCAL    ? step->warp->frame.local + symbol->offset
+    uint64_t start = symbol->is_static               ? symbol->offset
+                     : symbol->space == SPACE_LOCAL  ? step->warp->frame.local + symbol->offset
                      : symbol->space == SPACE_SHARED ? program->shared_offsets[symbol->index]
                                                      : image_address(program->image, symbol);
     return (Pointee){symbol, start, step->lanes};

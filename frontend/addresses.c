@@ -5,18 +5,22 @@ static void check_base(Parser *parser, Space space, Operand *base) {
     if (base->negated || base->minus || (base->kind == OPERAND_REGISTER && base->selector)) {
         reject(parser, base, "expected an address such as [%%rd1+4]");
     } else if (base->kind == OPERAND_REGISTER) {
-        base->type = parser->function->registers.items[base->index];
-        unsigned needed = space == SPACE_GENERIC || space == SPACE_GLOBAL ? 64 : 32;
+        base->type = register_type(parser, base);
+        unsigned needed = space == SPACE_GENERIC || space == SPACE_GLOBAL ? 64 : 8;
         if (!parser->header.has_address_size && type_bits(base->type) < needed)
             give_up(parser, base->place, "Heddle runs only modules with 64-bit pointers");
         if (type_is_float(base->type) || type_bits(base->type) < needed)
-            reject(parser, base, "a %s address needs an integer register of %u bits",
-                   space_names[space], needed);
+            reject(parser, base, "a %s address needs an integer register%s", space_names[space],
+                   needed == 64 ? " of 64 bits" : "");
+        else if (type_bits(base->type) < 32)
+            *base = as_word(parser, *base);
     } else if (base->kind == OPERAND_SYMBOL && base->symbol->kind == SYMBOL_VARIABLE) {
         base->type = TYPE_U64;
         if (space && space != base->symbol->space)
             reject(parser, base, "'%s' is in the .%s space, not .%s", base->symbol->name,
                    space_names[base->symbol->space], space_names[space]);
+        else if (base->index)
+            *base = element_address(parser, *base, TYPE_U64, !space);
     } else if (is_integer(base)) {
         constant_to_type(parser, base, base->type = TYPE_U64);
     } else {
@@ -81,8 +85,9 @@ void check_object(Parser *parser, const Opcode *opcode, const OperandRule *rule,
 
     OperandRule each = {ROLE_SOURCE, rule->type, rule->elements};
     // Old PTX gives four coordinates whatever the geometry.
-    if (samples && coordinates->kind == OPERAND_VECTOR && coordinates->index == 4)
-        each.elements = 4;
+    if (opcode->form->op_class == CLASS_TEXTURE && coordinates->kind == OPERAND_VECTOR &&
+        (coordinates->index == 2 || coordinates->index == 4))
+        each.elements = (uint8_t)MAX(each.elements, coordinates->index);
     check_data(parser, opcode, &each, coordinates);
     if (coordinates->kind != OPERAND_VECTOR) LIST_ADD(parser->scratch, parts, *coordinates);
     for (uint32_t i = 0; coordinates->kind == OPERAND_VECTOR && i < coordinates->index; i++)

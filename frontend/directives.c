@@ -27,10 +27,8 @@ void directive_target(Parser *parser, Name *name, Place place) {
         parser->header.target = MAX(parser->header.target, sm);
         parser->header.has_suffix |= *suffix != '\0';
         parser->module->target = MAX(parser->module->target, sm);
-    } else if (is(name, "map_f64_to_f32")) {
-        parser->header.maps_f64 = true;
     } else if (!is(name, "debug") && !is(name, "texmode_unified") &&
-               !is(name, "texmode_independent")) {
+               !is(name, "texmode_independent") && !is(name, "map_f64_to_f32")) {
         give_up(parser, place, "Heddle does not know the target '%s'", name->text);
     }
 }
@@ -124,12 +122,14 @@ void function_begin(Parser *parser, bool is_kernel, Place place) {
         parser->header.version >= FIRST_VERSION_WITH_ADDRESS_SIZE)
         give_up(parser, place,
                 "Heddle runs only modules with 64-bit pointers; add .address_size 64");
+    Body *outer = parser->function ? NEW(parser->scratch, Body) : NULL;
+    if (outer) *outer = parser->body;
+    parser->body = (Body){.carry_register = NO_REGISTER,
+                          .linkage = parser->linkage,
+                          .outer_function = parser->function,
+                          .outer = outer};
     parser->function = NEW(parser->arena, Function);
     *parser->function = (Function){.is_kernel = is_kernel, .frame_alignment = 16};
-    parser->frame_top = parser->frame_floor = 0;
-    parser->carry_register = NO_REGISTER;
-    parser->source = (SourceLine){0};
-    parser->function_linkage = parser->linkage;
     parser->linkage = LINKAGE_NONE;
     scope_open(parser);
 }
@@ -141,7 +141,6 @@ static bool same_sizes(const Symbols *a, const Symbols *b) {
     return true;
 }
 
-// Calls that came before the definition hold the first declaration's Function, so that one is kept.
 void directive_pragma(Parser *parser, const Name *text) {
     if (strcmp(text->text, "nounroll") != 0) return;
     if (!parser->function)
@@ -152,12 +151,13 @@ void directive_pragma(Parser *parser, const Name *text) {
         parser->forbids_unrolling = true;
 }
 
+// Calls that came before the definition hold the first declaration's Function, so that one is kept.
 void function_declare(Parser *parser, Operand name, bool has_body) {
     Function *function = parser->function;
     function->name = name.name->text;
     function->place = name.place;
     function->is_defined = has_body;
-    Linkage linkage = parser->function_linkage;
+    Linkage linkage = parser->body.linkage;
     Symbol *symbol = name_declared(parser, name.name, parser->scope->parent, linkage);
     if (!symbol) {
         symbol = NEW(parser->arena, Symbol);
@@ -190,8 +190,10 @@ void function_declare(Parser *parser, Operand name, bool has_body) {
 }
 
 void function_end(Parser *parser) {
+    store_wide_results(parser);
     scope_close(parser);
-    parser->function = NULL;
+    parser->function = parser->body.outer_function;
+    if (parser->function) parser->body = *parser->body.outer;
 }
 
 Symbol *declare_label(Parser *parser, Operand name, SymbolKind kind) {

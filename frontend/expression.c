@@ -128,6 +128,7 @@ Operand fold_binary(Parser *parser, int operation, Operand a, Operand b) {
     if (a.kind == OPERAND_F64 && b.kind == OPERAND_F64) return fold_floats(parser, operation, a, b);
     if (is_plain_name(&a) && is_integer(&b) && (operation == '+' || operation == '-')) {
         a.value += operation == '+' ? b.value : -b.value;
+        a.has_offset = true;
         return a;
     }
     if (operation == '|' && !is_literal(&a) && !is_literal(&b))
@@ -170,12 +171,15 @@ Operand fold_function(Parser *parser, Operand function, Operand argument) {
 }
 
 Operand fold_index(Parser *parser, Operand array, Operand index) {
-    if (index.kind == OPERAND_NAME)
-        function_lacks(parser, "an array indexed by a register", index.place);
-    else if (!is_integer(&index))
-        return invalid(parser, &index, "expected an integer index");
     array.indexed = true;
-    array.value = index.value;
+    if (is_integer(&index)) return array.value = index.value, array;
+    if (parser->function) resolve_names(parser, &index);
+    if (index.kind != OPERAND_REGISTER || type_is_float(register_type(parser, &index)) ||
+        register_type(parser, &index) == TYPE_PRED)
+        return invalid(parser, &index, "expected an integer as the index");
+    check_scalar(parser, &index, register_type(parser, &index), false, false);
+    if (index.kind == OPERAND_INVALID) return index;
+    array.index = 1 + as_word(parser, index).index;
     return array;
 }
 
@@ -201,7 +205,8 @@ uint64_t whole_number(Parser *parser, Operand value, uint64_t least, uint64_t mo
     return least;
 }
 
-// As in ptxas, an integer never stands for a float, nor a float for an integer.
+// As in ptxas, an integer never stands for a float, nor a float for an integer; and a 0f constant
+// that is used as .f64 keeps its bits, not its value.
 bool constant_to_type(Parser *parser, Operand *constant, Type type) {
     Kind kind = type_info[type].kind;
     unsigned bits = constant->kind == OPERAND_F32 ? 32 : 64;
@@ -209,9 +214,8 @@ bool constant_to_type(Parser *parser, Operand *constant, Type type) {
         constant->value = kind == KIND_PREDICATE ? constant->value != 0
                                                  : constant->value & low_bits(type_bits(type));
     } else if (!is_integer(constant) && (type == TYPE_F32 || type == TYPE_F64)) {
-        if (bits != type_bits(type))
-            constant->value = soft_convert(format_of(type), ROUND_NEAREST,
-                                           bits == 32 ? FORMAT_F32 : FORMAT_F64, constant->value);
+        if (bits > type_bits(type))
+            constant->value = soft_convert(FORMAT_F32, ROUND_NEAREST, FORMAT_F64, constant->value);
     } else if (is_integer(constant) || kind != KIND_BITS || bits != type_bits(type)) {
         report(parser, constant->place, "%s constant cannot be used as .%s",
                is_integer(constant) ? "an integer" : "this floating-point", type_info[type].name);

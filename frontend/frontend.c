@@ -85,6 +85,8 @@ static void load(void *context, Arena *scratch) {
         if (parser->errors) return;
         scope_close(parser);
     }
+    make_room_for_varying_arguments(parser);
+    statics_finish(parser);
 }
 
 Module *frontend_load(const Input *inputs, size_t count, unsigned sm, Failure *failure) {

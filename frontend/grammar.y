@@ -82,6 +82,8 @@ static void expect_word(Parser *parser, Operand given, const char *word) {
 %type <operand> expression operand element vector address guard function_name signature parameter parameter_name
 %type <operands> expressions operands some_operands elements integers some_integers labels
 
+%precedence UNENDED
+%precedence PRAGMA
 %right '?' ':'
 %left EITHER
 %left BOTH
@@ -141,6 +143,7 @@ section_offset: section_name | section_name '+' INTEGER { $$ = NULL; } ;
 variables:  declaration declarator | variables ',' declarator ;
 declaration:
             SPACE                               { declaration_begin(parser, space_in($1)); }
+          | ALIGN INTEGER SPACE                 { declaration_begin(parser, space_in($3)); declaration_align(parser, $2); }
           | declaration TYPE                    { parser->declaration.type = type_in($2); }
           | declaration VECTOR                  { parser->declaration.vector = (uint8_t)($2->text[2] - '0'); }
           | declaration ALIGN INTEGER           { declaration_align(parser, $3); }
@@ -175,10 +178,11 @@ value:      initializer
 
 /* Functions */
 
-function:   signature ';'                       { function_declare(parser, $1, false); function_end(parser); }
+function:   declared | declared ';' /* Old compilers left out the semicolon. */
           | signature '{' { function_declare(parser, $1, true); } statements '}' { function_end(parser); }
           ;
-signature:  function_name parameters tunings ;
+declared:   signature                           { function_declare(parser, $1, false); function_end(parser); } ;
+signature:  function_name parameters tunings %prec UNENDED ;
 function_name:
             ENTRY { function_begin(parser, true, @1); } NAME { $$ = $3; }
           | FUNC { function_begin(parser, false, @1); } function_attributes results NAME { $$ = $5; }
@@ -217,6 +221,7 @@ statements: %empty | statements statement ;
 statement:  instruction ';'
           | variables ';'
           | external variables ';'
+          | external declared ';'
           | NAME ':'                            { declare_label(parser, $1, SYMBOL_LABEL); }
           | NAME ':' BRANCHTARGETS labels ';'   { declare_label_list(parser, $1, $4); }
           | NAME ':' CALLTARGETS labels ';'     { FOR_EACH (target, $4) resolve_names(parser, target);
@@ -285,6 +290,7 @@ expressions:
           ;
 
 expression: NAME | INTEGER | FLOAT
+          | NAME MODIFIER                       { $$ = $1; $$.name = joined(parser, $1.name, $2, @2); }
           | '_'                                 { $$ = (Operand){.kind = OPERAND_SINK, .place = @1}; }
           | '(' expression ')'                  { $$ = $2; $$.parenthesized = true; }
           | NAME '(' expression ')'             { $$ = fold_function(parser, $1, $3); }

@@ -72,6 +72,11 @@ static void add_address(Parser *parser, Operand value, uint64_t at) {
     }
 }
 
+static Type type_taken(Type declared, const Operand *value) {
+    if (is_integer(value)) return declared;
+    return declared == TYPE_B32 ? TYPE_F32 : declared == TYPE_B64 ? TYPE_F64 : declared;
+}
+
 void initializer_value(Parser *parser, Operand value) {
     Declarator *declarator = &parser->declarator;
     Symbol *symbol = declarator->symbol;
@@ -90,7 +95,7 @@ void initializer_value(Parser *parser, Operand value) {
         add_address(parser, value, at);
     } else if (!is_literal(&value)) {
         refuse(parser, value.place, "expected a constant");
-    } else if (constant_to_type(parser, &value, symbol->type)) {
+    } else if (constant_to_type(parser, &value, type_taken(symbol->type, &value))) {
         while (symbol->initial.capacity < at + bytes)
             symbol->initial.items =
                 list_enlarge(parser->arena, symbol->initial.items, &symbol->initial.capacity, 1);

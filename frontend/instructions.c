@@ -37,13 +37,10 @@ static Name *with_modifier(Parser *parser, const Name *spelling, const char *mod
     return name_intern(parser, text, length);
 }
 
-// Before sm_20, f32 arithmetic always flushed, and mad needed no rounding. ptxas reads such a
-// module in the same way.
+// Before sm_20, f32 arithmetic always flushed. ptxas reads such a module in the same way.
 static Name *as_on_sm_1x(Parser *parser, Name *spelling) {
     Opcode probe = {.text = spelling->text};
     if (!opcode_has(&probe, "f32")) return spelling;
-    if (opcode_has(&probe, "mad") && !opcode_has(&probe, "rn|rz|rm|rp"))
-        spelling = with_modifier(parser, spelling, ".rn");
     if (opcode_has(&probe, "cvt") && opcode_has(&probe, "f64|s64|u64") &&
         parser->header.version <= 14)
         return spelling;
@@ -54,16 +51,20 @@ static Name *as_on_sm_1x(Parser *parser, Name *spelling) {
 
 static Name *in_todays_spelling(Parser *parser, Name *spelling) {
     Opcode probe = {.text = spelling->text};
-    if (parser->header.version < 63 && opcode_has(&probe, "wmma") && !opcode_has(&probe, "aligned"))
+    const Header *header = &parser->header;
+    if (header->version < 63 && opcode_has(&probe, "wmma") && !opcode_has(&probe, "aligned"))
         return with_modifier(parser, spelling, ".aligned");
-    return parser->header.target < 20 ? as_on_sm_1x(parser, spelling) : spelling;
+    if ((header->version < 32 || header->target < 20) && opcode_has(&probe, "mad") &&
+        opcode_has(&probe, "f32") && !opcode_has(&probe, "rn|rz|rm|rp"))
+        spelling = with_modifier(parser, spelling, ".rn");
+    return header->target < 20 ? as_on_sm_1x(parser, spelling) : spelling;
 }
 
 static void check_target(Parser *parser, const Opcode *opcode, Place place) {
     const Header *header = &parser->header;
     unsigned needs = opcode->form->target;
-    if (header->maps_f64 && opcode_has(opcode, "f64"))
-        function_lacks(parser, "map_f64_to_f32", place);
+    if (needs & BEFORE_ISA_6_5 && header->version >= 65)
+        report(parser, place, "'%s' was removed in PTX ISA 6.5", opcode->text);
     if (needs & RETIRED && header->version >= 64 && header->target >= 70)
         report(parser, place, "'%s' needs .sync from sm_70 on", opcode->text);
     if (MAX(header->target, 20) < opcode->minimum_sm || (needs & SUFFIXED && !header->has_suffix) ||
@@ -73,12 +74,12 @@ static void check_target(Parser *parser, const Opcode *opcode, Place place) {
 }
 
 static Operand carry_flag(Parser *parser, bool is_written) {
-    if (parser->carry_register == NO_REGISTER)
-        parser->carry_register = new_register(parser, TYPE_PRED);
+    if (parser->body.carry_register == NO_REGISTER)
+        parser->body.carry_register = new_register(parser, TYPE_PRED);
     return (Operand){.kind = OPERAND_REGISTER,
                      .type = TYPE_PRED,
                      .is_written = is_written,
-                     .index = parser->carry_register};
+                     .index = parser->body.carry_register};
 }
 
 static void count_operands(const Opcode *opcode, uint32_t *least, uint32_t *most) {
@@ -101,8 +102,8 @@ static bool has_outline_of(Parser *parser, const Opcode *opcode, Operands given)
     for (uint32_t i = 0; i < given.count; i++) {
         const Operand *operand = &given.items[i];
         const OperandRule *rule = &opcode->rules[i];
-        bool is_predicate = operand->kind == OPERAND_REGISTER &&
-                            parser->function->registers.items[operand->index] == TYPE_PRED;
+        bool is_predicate =
+            operand->kind == OPERAND_REGISTER && register_type(parser, operand) == TYPE_PRED;
         if (rule->role == ROLE_SOURCE &&
             ((operand->kind == OPERAND_VECTOR) != (rule->elements > 1 || rule->is_tuple) ||
              (operand->kind == OPERAND_REGISTER && is_predicate != (rule->type == TYPE_PRED))))
@@ -159,80 +160,12 @@ static void match_rules(Parser *parser, Instruction *instruction, Operands given
     }
 }
 
-// Takes a parenthesised list from the front of `rest`; it is empty where there is none.
-static Operand take_list(Parser *parser, Operands *rest, Place place) {
-    Operand *first = rest->items;
-    bool present = rest->count && (first->kind == OPERAND_LIST || first->parenthesized);
-    if (!present) return (Operand){.kind = OPERAND_LIST, .place = place};
-    rest->items++;
-    rest->count--;
-    return first->kind == OPERAND_LIST
-               ? *first
-               : group(parser, OPERAND_LIST, (Operands){first, 1, 1}, first->place);
-}
-
-static Type natural_type(Parser *parser, const Operand *operand) {
-    if (operand->kind == OPERAND_REGISTER) return parser->function->registers.items[operand->index];
-    return operand->kind == OPERAND_F32 ? TYPE_B32 : TYPE_B64;
-}
-
-// `formals` is NULL for an indirect call, whose target is checked when it runs.
-static void check_passed(Parser *parser, Operand *list, const Symbols *formals, bool are_results) {
-    if (formals && list->index != formals->count) {
-        report(parser, list->place, "the function has %u %s, and the call has %u", formals->count,
-               are_results ? "results" : "parameters", list->index);
-        return;
-    }
-    for (uint32_t i = 0; i < list->index; i++) {
-        Operand *item = &list->items[i];
-        const Symbol *formal = formals ? formals->items[i] : NULL;
-        if (item->kind == OPERAND_VECTOR) {
-            function_lacks(parser, "a vector as an argument", item->place);
-        } else if (item->kind == OPERAND_SYMBOL && symbol_is_on_stack(item->symbol)) {
-            if (formal && formal->bytes && formal->bytes != item->symbol->bytes)
-                report(parser, item->place, "'%s' and the parameter '%s' differ in size",
-                       item->symbol->name, formal->name);
-        } else if (item->kind != OPERAND_SINK || !are_results) {
-            Type type = !formal ? natural_type(parser, item)
-                        : formal->is_array
-                            ? type_of(KIND_BITS, 8 * (unsigned)MIN(formal->bytes, 16))
-                            : formal->type;
-            check_scalar(parser, item, type, are_results, false);
-        }
-    }
-}
-
-static void check_call(Parser *parser, Instruction *instruction, Operands given) {
-    FOR_EACH (operand, given) resolve_names(parser, operand);
-    Operand results = take_list(parser, &given, instruction->place);
-    if (!given.count) {
-        report(parser, instruction->place, "a call needs a function");
-        return;
-    }
-    Operand target = *given.items++;
-    given.count--;
-    Operand arguments = take_list(parser, &given, target.place);
-
-    const Function *callee = target.kind == OPERAND_SYMBOL ? target.symbol->function : NULL;
-    if (target.kind == OPERAND_INVALID) return;
-    if (callee && (callee->is_kernel || given.count)) {
-        report(parser, target.place, "%s",
-               callee->is_kernel ? "a kernel cannot be called"
-                                 : "a direct call ends with its arguments");
-    } else if (!callee && target.kind != OPERAND_REGISTER) {
-        report(parser, target.place, "expected a function, or a register that points to one");
-    } else if (!callee && (given.count != 1 || given.items[0].kind != OPERAND_SYMBOL)) {
-        report(parser, target.place, "an indirect call ends with a prototype or a list of targets");
-    } else if (!callee) {
-        check_scalar(parser, &target, TYPE_U32, false, true);
-    }
-    bool variadic = callee && callee->parameters.count &&
-                    !callee->parameters.items[callee->parameters.count - 1]->bytes;
-    check_passed(parser, &results, callee ? &callee->results : NULL, true);
-    check_passed(parser, &arguments, callee && !variadic ? &callee->parameters : NULL, false);
-    Operand parts[] = {results, target, arguments};
-    instruction->operands = memcpy(NEW_ARRAY(parser->arena, Operand, 3), parts, sizeof parts);
-    instruction->operand_count = 3;
+// Only a scalar mov can read a clock, or take an address on the stack.
+static void read_before_unpacking(Parser *parser, Instruction *instruction) {
+    Operand *operands = instruction->operands;
+    if (instruction->operand_count == 2 && operands[0].kind == OPERAND_VECTOR &&
+        (operands[1].kind == OPERAND_SPECIAL || operands[1].kind == OPERAND_SYMBOL))
+        operands[1] = in_register(parser, operands[1], operands[1].type);
 }
 
 void add_instruction(Parser *parser, Operand guard, Name *spelling, Place place,
@@ -242,10 +175,12 @@ void add_instruction(Parser *parser, Operand guard, Name *spelling, Place place,
         .guard = NO_REGISTER,
         .forbids_unrolling = parser->forbids_unrolling || parser->forbids_all_unrolling,
         .place = place,
-        .source = parser->source};
+        .source = parser->body.source};
     parser->forbids_unrolling = false;
+    uint32_t first_sequel = parser->sequels.count;
     if (guard.kind != OPERAND_ABSENT) {
         resolve_names(parser, &guard);
+        if (guard.kind == OPERAND_SPECIAL) guard = in_register(parser, guard, TYPE_PRED);
         check_scalar(parser, &guard, TYPE_PRED, false, false);
         instruction.guard = guard.index;
         instruction.guard_negated = guard.negated;
@@ -258,7 +193,10 @@ void add_instruction(Parser *parser, Operand guard, Name *spelling, Place place,
         check_call(parser, &instruction, operands);
     } else {
         match_rules(parser, &instruction, operands);
+        read_before_unpacking(parser, &instruction);
     }
     check_target(parser, instruction.opcode, place);
+    if (instruction.opcode->form->op_class == CLASS_RETURN) store_wide_results(parser);
     LIST_ADD(parser->arena, parser->function->instructions, instruction);
+    add_sequels(parser, guard, first_sequel);
 }

@@ -39,6 +39,7 @@
 follow    [a-zA-Z0-9_$]
 name      [a-zA-Z]{follow}*|[_$%]{follow}+
 modifier  "."{follow}+("::"{follow}+)*
+bank      "["[0-9]+"]"
 hex       [0-9a-fA-F]
 exponent  [eE][+-]?[0-9]+
 blank     [ \t\r\f\v]
@@ -81,6 +82,18 @@ blank     [ \t\r\f\v]
 ".callprototype"                return TOKEN_CALLPROTOTYPE;
 ".v2"|".v4"                     return WORD(TOKEN_VECTOR);
 "."(reg|global|shared|local|const|param|tex) return WORD(TOKEN_SPACE);
+".const"{bank} {
+    yylval->name = name_intern(yyextra, yytext, strlen(".const"));
+    return TOKEN_SPACE;
+}
+("ld"{modifier}*".const"){bank} {
+    size_t length = strcspn(yytext, "[");
+    if (strtoul(yytext + length + 1, NULL, 10))
+        function_lacks(yyextra, "constant banks other than 0", *yylloc);
+    VALUE(OPERAND_NAME, 0);
+    yylval->operand.name = name_intern(yyextra, yytext, length);
+    return TOKEN_NAME;
+}
 
 0[xX]{hex}+U?                   return INTEGER(2, 16);
 0[bB][01]+U?                    return INTEGER(2, 2);

@@ -1,11 +1,11 @@
 noinst_LTLIBRARIES += libfrontend.la libsyntax.la
 libfrontend_la_SOURCES = \
-	frontend/addresses.c frontend/containers/containers.c frontend/containers/containers.h \
+	frontend/addresses.c frontend/calls.c frontend/containers/containers.c frontend/containers/containers.h \
 	frontend/containers/fatbin.c frontend/containers/fatbin.h frontend/containers/grid_barrier.c \
 	frontend/containers/resources.c frontend/containers/resources.h frontend/directives.c \
 	frontend/expression.c frontend/frontend.c frontend/frontend.h frontend/initializer.c \
 	frontend/instructions.c frontend/locations.c frontend/names.c frontend/operands.c \
-	frontend/parser.h frontend/variables.c
+	frontend/parser.h frontend/shorthand.c frontend/statics.c frontend/variables.c
 libfrontend_la_LIBADD = libsyntax.la
 
 # The code that flex and bison write does not meet our warnings about conversions.

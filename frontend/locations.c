@@ -18,7 +18,7 @@ static Location *location_for(Parser *parser, Position at) {
 
 void directive_location(Parser *parser, Position position, const Inlining *inlined) {
     *location_for(parser, position) = (Location){position, inlined};
-    parser->source = (SourceLine){position.file, position.line, inlined};
+    parser->body.source = (SourceLine){position.file, position.line, inlined};
 }
 
 static DebugString *string_of(const Parser *parser, const Name *label) {

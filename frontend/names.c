@@ -118,7 +118,7 @@ Symbol *name_lookup(Parser *parser, Name *name) {
     *member = *range->symbol;
     member->name = name->text;
     give_storage(parser, member);
-    parser->frame_floor = parser->frame_top;
+    parser->body.frame_floor = parser->body.frame_top;
     bind(parser, &name->binding,
          (Binding){is_register ? range->symbol : member, range->scope, .number = member->index,
                    .is_member = is_register});
@@ -130,7 +130,7 @@ void scope_open(Parser *parser) {
     *scope = (Scope){.parent = parser->scope,
                      .depth = parser->scope ? parser->scope->depth + 1 : 0,
                      .first_label_use = parser->label_uses.count,
-                     .frame_mark = parser->frame_top};
+                     .frame_mark = parser->body.frame_top};
     parser->scope = scope;
 }
 
@@ -155,7 +155,7 @@ void scope_close(Parser *parser) {
         }
     }
     parser->label_uses.count = kept;
-    parser->frame_top = MAX(scope->frame_mark, parser->frame_floor);
+    parser->body.frame_top = MAX(scope->frame_mark, parser->body.frame_floor);
     scope->closed = true;
     parser->scope = scope->parent;
 }

@@ -26,17 +26,21 @@ static int component_of(const char *suffix) {
 }
 
 // Makes `count` operands like `first`, with successive registers or components.
-static Operand spread(Parser *parser, Operand first, uint32_t count) {
-    if (count == 1) return first;
+static Operand spread(Parser *parser, Operand first, uint32_t count, bool is_static) {
     Operand items[4];
     for (uint32_t i = 0; i < count; i++) {
         items[i] = first;
-        if (first.kind == OPERAND_REGISTER)
-            items[i].index += i;
+        if (first.kind != OPERAND_REGISTER)
+            items[i].value += i;
         else
-            items[i].value = i;
+            items[i].index = is_static ? static_register(parser, first.index + i) : first.index + i;
     }
-    return group(parser, OPERAND_VECTOR, (Operands){items, count, count}, first.place);
+    if (count == 1) return *items;
+    Operand all = group(parser, OPERAND_VECTOR, (Operands){items, count, count}, first.place);
+    all.parenthesized = first.parenthesized;
+    all.is_one_register = first.kind == OPERAND_REGISTER;
+    if (first.has_offset) reject(parser, &all, "a constant cannot be added to a vector");
+    return all;
 }
 
 static void resolve_register(Parser *parser, Operand *operand, const Symbol *symbol,
@@ -53,7 +57,7 @@ static void resolve_register(Parser *parser, Operand *operand, const Symbol *sym
     operand->kind = OPERAND_REGISTER;
     operand->selector = selects ? suffix + 1 : NULL;
     operand->index = symbol->index + (uint32_t)component;
-    *operand = spread(parser, *operand, suffix ? 1 : count);
+    *operand = spread(parser, *operand, suffix ? 1 : count, symbol->is_static);
 }
 
 static void resolve_special(Parser *parser, Operand *operand, const Name *name,
@@ -76,7 +80,12 @@ static void resolve_special(Parser *parser, Operand *operand, const Name *name,
                        .index = info.special,
                        .place = operand->place,
                        .value = (uint64_t)component};
-    *operand = spread(parser, special, info.has_components && !suffix ? 4 : 1);
+    Operand written = *operand;
+    *operand = spread(parser, special, info.has_components && !suffix ? 4 : 1, false);
+    if (!written.has_offset) return;
+    *operand = in_register(parser, *operand, info.type);
+    operand->value = written.value;
+    *operand = with_constant_added(parser, *operand);
 }
 
 void resolve_names(Parser *parser, Operand *operand) {
@@ -90,14 +99,17 @@ void resolve_names(Parser *parser, Operand *operand) {
     const Symbol *symbol = name_lookup(parser, name);
     if (operand->generic || operand->mask_byte) {
         reject(parser, operand, "generic() and masks belong in initialisers");
-    } else if (!symbol) {
+    } else if (!symbol && !operand->indexed) {
         resolve_special(parser, operand, name, suffix);
+    } else if (!symbol) {
+        reject(parser, operand, "'%s' is not a declared array", name->text);
     } else if (symbol->kind == SYMBOL_REGISTER && !operand->indexed) {
         resolve_register(parser, operand, symbol, suffix);
     } else if (suffix || (operand->indexed && !symbol->is_array)) {
         reject(parser, operand, "'%s' has no elements", symbol->name);
     } else {
-        if (operand->indexed) operand->value *= (uint64_t)type_bytes(symbol->type) * symbol->vector;
+        // ptxas counts scalars, even in an array of vectors.
+        if (operand->indexed) operand->value *= type_bytes(symbol->type);
         operand->kind = OPERAND_SYMBOL;
         operand->symbol = symbol;
     }
@@ -108,7 +120,7 @@ static bool is_compatible(Type have, Type want, bool relaxed) {
     if (type_bits(have) < type_bits(want) || (type_bits(have) > type_bits(want) && !relaxed))
         return false;
     if (type_info[have].kind == KIND_BITS || type_info[want].kind == KIND_BITS) return true;
-    return have == want || (!type_is_float(have) && !type_is_float(want));
+    return have == want || ((!type_is_float(have) || have == TYPE_F16X2) && !type_is_float(want));
 }
 
 void check_scalar(Parser *parser, Operand *operand, Type type, bool is_written, bool relaxed) {
@@ -116,13 +128,16 @@ void check_scalar(Parser *parser, Operand *operand, Type type, bool is_written, 
     if (operand->minus || (operand->negated && (type != TYPE_PRED || is_written))) {
         reject(parser, operand, "this operand cannot be negated");
     } else if (operand->kind == OPERAND_REGISTER) {
-        Type have = parser->function->registers.items[operand->index];
-        if (operand->value) function_lacks(parser, "a register plus a constant", operand->place);
-        if (operand->selector)
+        Type have = register_type(parser, operand);
+        if (operand->value && is_written)
+            reject(parser, operand, "a result needs a register alone");
+        else if (operand->selector)
             reject(parser, operand, "this operand cannot select .%s", operand->selector);
         else if (!is_compatible(have, type, relaxed))
             reject(parser, operand, "this register is .%s, and the instruction needs .%s",
                    type_info[have].name, type_info[type].name);
+        else if (operand->value)
+            *operand = with_constant_added(parser, *operand);
     } else if (is_literal(operand) && !is_written) {
         if (!constant_to_type(parser, operand, type)) operand->kind = OPERAND_INVALID;
     } else {
@@ -132,21 +147,20 @@ void check_scalar(Parser *parser, Operand *operand, Type type, bool is_written, 
     operand->type = type;
 }
 
-static void check_special(Parser *parser, const Opcode *opcode, Operand *operand, Type type) {
+static void check_special(Parser *parser, Operand *operand, Type type, bool is_read_in_place) {
     // Old PTX reads the low bits of the registers that have since grown.
     if (!is_compatible(operand->type, type, type != TYPE_PRED))
         reject(parser, operand, "this special register is .%s, and the instruction needs .%s",
                type_info[operand->type].name, type_info[type].name);
-    if (special_is_time((Special)operand->index) &&
-        (opcode->form->op_class != CLASS_MOVE || opcode->vector > 1))
-        function_lacks(parser, "a clock read by anything but a scalar mov", operand->place);
+    else if (!is_read_in_place)
+        *operand = in_register(parser, *operand, operand->type);
     operand->type = type;
 }
 
 static void check_symbol_address(Parser *parser, const Opcode *opcode, Operand *operand,
                                  Type type) {
     const Symbol *symbol = operand->symbol;
-    unsigned needed = symbol->space == SPACE_GLOBAL ? 64 : 32;
+    unsigned needed = symbol->space == SPACE_GLOBAL ? 64 : symbol->function ? 32 : 16;
     if (symbol->kind != SYMBOL_VARIABLE && symbol->kind != SYMBOL_FUNCTION)
         reject(parser, operand, "'%s' has no address", symbol->name);
     else if (type_is_float(type) || type_bits(type) < needed || operand->negated || operand->minus)
@@ -156,6 +170,8 @@ static void check_symbol_address(Parser *parser, const Opcode *opcode, Operand *
                space_names[opcode->space]);
     else if (symbol->function)
         symbol->function->address_taken = true;
+    else if (operand->index)
+        *operand = element_address(parser, *operand, type, false);
     operand->type = type;
 }
 
@@ -178,27 +194,36 @@ static void check_video(Parser *parser, const Opcode *opcode, const OperandRule 
         reject(parser, &plain, "a merge needs a selector such as .b0 here");
     check_scalar(parser, &plain, rule->type, is_written, false);
     operand->kind = plain.kind;
+    operand->index = plain.index;
     operand->type = plain.type;
     operand->is_written = is_written;
 }
 
 static void check_element(Parser *parser, const Opcode *opcode, const OperandRule *rule,
-                          Operand *operand, Type type, bool may_sink) {
-    bool is_written = rule->role == ROLE_DESTINATION;
-    if (operand->kind == OPERAND_SINK && is_written && may_sink) {
+                          Operand *operand, Type type, bool is_part) {
+    bool is_written = rule->role == ROLE_DESTINATION, moves = opcode->form->op_class == CLASS_MOVE;
+    if (operand->kind == OPERAND_SINK && is_written && (is_part || rule->may_sink)) {
         operand->type = type;
         operand->is_written = true;
     } else if (rule->must_sink) {
         reject(parser, operand, "this form gives no result; expected _");
     } else if (operand->kind == OPERAND_REGISTER && (rule->may_select || rule->negatable)) {
         check_video(parser, opcode, rule, operand);
-    } else if (operand->kind == OPERAND_SPECIAL && rule->special) {
-        check_special(parser, opcode, operand, type);
+    } else if (operand->kind == OPERAND_SPECIAL && !is_written && (rule->special || is_part)) {
+        bool is_clock = special_is_time((Special)operand->index);
+        check_special(parser, operand, type, rule->special && (!is_clock || (moves && !is_part)));
     } else if (operand->kind == OPERAND_SPECIAL && !is_written) {
         reject(parser, operand, "only mov and cvt can read a special register");
-    } else if (operand->kind == OPERAND_SYMBOL && !is_written &&
-               opcode->form->op_class == CLASS_MOVE && !may_sink) {
+    } else if (operand->kind == OPERAND_SYMBOL && !is_written && !is_part && moves) {
         check_symbol_address(parser, opcode, operand, type);
+    } else if (operand->kind == OPERAND_SYMBOL && !is_written && type_bits(type) >= 16 &&
+               (operand->has_offset || operand->symbol->function)) {
+        *operand = in_register(parser, *operand, type);
+    } else if (operand->kind == OPERAND_REGISTER && is_part && type != TYPE_PRED &&
+               type_bits(register_type(parser, operand)) == type_bits(type)) {
+        // In a vector, ptxas looks only at widths.
+        check_scalar(parser, operand, register_type(parser, operand), is_written, false);
+        operand->type = type;
     } else {
         check_scalar(parser, operand, type, is_written, rule->relaxed);
     }
@@ -206,8 +231,15 @@ static void check_element(Parser *parser, const Opcode *opcode, const OperandRul
 
 void check_data(Parser *parser, const Opcode *opcode, const OperandRule *rule, Operand *operand) {
     if (operand->kind == OPERAND_VECTOR && operand->index == 1) *operand = operand->items[0];
-    uint32_t have = operand->kind == OPERAND_VECTOR ? operand->index : 1, want = rule->elements;
     Type type = rule->type;
+    if (type == TYPE_B128 && is_integer(operand))
+        *operand =
+            group(parser, OPERAND_VECTOR,
+                  (Operands){(Operand[]){*operand, {OPERAND_UNSIGNED}}, 2, 2}, operand->place);
+    if (rule->relaxed && rule->elements == 1 && type != TYPE_B128 && operand->is_one_register &&
+        operand->kind == OPERAND_VECTOR && register_type(parser, operand->items) == TYPE_B64)
+        *operand = low_half(parser, *operand, type, rule->role == ROLE_DESTINATION);
+    uint32_t have = operand->kind == OPERAND_VECTOR ? operand->index : 1, want = rule->elements;
     if (rule->packable && (have == 2 || have == 4) && type_bits(type) / have >= 8) {
         want = have;
         type = type_of(KIND_BITS, type_bits(type) / have);
@@ -221,7 +253,7 @@ void check_data(Parser *parser, const Opcode *opcode, const OperandRule *rule, O
     } else if (have != want) {
         reject(parser, operand, "expected a vector of %u .%s elements", want, type_info[type].name);
     } else if (want == 1) {
-        check_element(parser, opcode, rule, operand, type, rule->may_sink);
+        check_element(parser, opcode, rule, operand, type, false);
     } else {
         for (uint32_t i = 0; i < have; i++)
             check_element(parser, opcode, rule, &operand->items[i], type, true);

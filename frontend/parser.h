@@ -45,7 +45,7 @@ typedef enum { LINKAGE_NONE, LINKAGE_VISIBLE, LINKAGE_WEAK, LINKAGE_EXTERN } Lin
 typedef struct {
     uint32_t text; // its position in Module.texts
     unsigned version, target;
-    bool has_address_size, has_suffix, maps_f64;
+    bool has_address_size, has_suffix;
 } Header;
 
 // The qualifiers in front of a variable's name.
@@ -69,6 +69,46 @@ typedef struct {
     bool broken;
 } Declarator;
 
+// An instruction that the text does not spell. Operands that it does not have are absent.
+typedef struct {
+    Name *spelling;
+    Operand operands[3];
+} Sequel;
+
+typedef struct {
+    const Symbol *room;
+    Operand parts;
+} WideResult;
+
+// How far the function being read has come.
+typedef struct Body {
+    uint32_t frame_top, frame_floor, carry_register;
+    Linkage linkage;
+    SourceLine source;
+    LIST(WideResult) wide_results;
+    // Of the function in which this one is declared.
+    Function *outer_function;
+    struct Body *outer;
+} Body;
+
+typedef struct StaticCopy {
+    Function *function;
+    uint32_t number;
+    struct StaticCopy *next;
+} StaticCopy;
+
+typedef struct {
+    Type type;
+    bool is_carried; // through calls, since a device function uses it
+    StaticCopy *copies;
+} StaticRegister;
+
+typedef struct {
+    LIST(StaticRegister) registers;
+    uint32_t local_bytes, alignment; // the strictest of any variable on a kernel's stack
+    Symbols kernels_variables;       // those on the stack
+} Statics;
+
 typedef struct {
     Module *module;
     Arena *arena, *scratch; // the module's, and one that ends with the load
@@ -86,11 +126,13 @@ typedef struct {
     LIST(Operand *) label_uses; // not yet resolved
 
     Function *function;
-    uint32_t frame_top, frame_floor, carry_register;
-    SourceLine source;
+    Body body;
+    LIST(Sequel) sequels; // that follow the instruction being read, under its guard
+    Statics statics;
+    uint64_t longest_argument;
     struct Location *locations; // the latest .loc at each position, by hash
     DebugString *debug_string;  // being read
-    Linkage linkage, function_linkage;
+    Linkage linkage;
     bool in_prototype;
     bool forbids_unrolling, forbids_all_unrolling; // at the next instruction; in the module
     Declaration declaration;
@@ -173,6 +215,10 @@ void declare_range(Parser *parser, Operand name, Operand count);
 void give_storage(Parser *parser, Symbol *symbol);
 uint32_t new_register(Parser *parser, Type type);
 
+static inline Type register_type(const Parser *parser, const Operand *operand) {
+    return parser->function->registers.items[operand->index];
+}
+
 // initializer.c
 void initializer_begin(Parser *parser, Place place);
 void initializer_open(Parser *parser, Place place);
@@ -192,6 +238,29 @@ void check_data(Parser *parser, const Opcode *opcode, const OperandRule *rule, O
 void check_address(Parser *parser, const Opcode *opcode, const OperandRule *rule, Operand *operand);
 void check_pointer(Parser *parser, const Opcode *opcode, const OperandRule *rule, Operand *operand);
 void check_object(Parser *parser, const Opcode *opcode, const OperandRule *rule, Operand *operand);
+
+// shorthand.c. Those that return an operand first add the instructions that compute it.
+Sequel sequel_of(Parser *parser, const char *stem, const char *end, Operand d, Operand a,
+                 Operand b);
+void add_now(Parser *parser, Sequel sequel);
+void add_sequels(Parser *parser, Operand guard, uint32_t first);
+Operand in_register(Parser *parser, Operand operand, Type type);
+Operand with_constant_added(Parser *parser, Operand operand);
+Operand as_word(Parser *parser, Operand operand); // of an integer register
+Operand element_address(Parser *parser, Operand element, Type type, bool is_generic);
+Operand low_half(Parser *parser, Operand wide, Type type, bool is_written); // of a .b128
+
+// statics.c
+void static_registers_add(Parser *parser, Symbol *symbol, Type type, unsigned count);
+uint32_t static_register(Parser *parser, uint32_t number); // the current function's copy
+void statics_finish(Parser *parser);
+
+// calls.c
+void check_call(Parser *parser, Instruction *instruction, Operands given);
+// The variable through which a vector or .b128 register is passed.
+Symbol *wide_formal(Parser *parser, Operand name, bool is_result);
+void store_wide_results(Parser *parser);
+void make_room_for_varying_arguments(Parser *parser);
 
 // instructions.c
 void add_instruction(Parser *parser, Operand guard, Name *spelling, Place place, Operands operands);

@@ -52,6 +52,8 @@ void declarator_begin(Parser *parser, Operand name) {
                        .is_external = declaration->linkage == LINKAGE_EXTERN,
                        .is_weak = declaration->linkage == LINKAGE_WEAK,
                        .is_managed = declaration->is_managed,
+                       .is_static = !parser->function && (declaration->space == SPACE_REG ||
+                                                          declaration->space == SPACE_LOCAL),
                        .alignment = MAX(declaration->alignment, element_bytes),
                        .bytes = element_bytes};
     // `.tex .u32` is how old PTX declares a texture.
@@ -115,12 +117,15 @@ static uint64_t reserve(Parser *parser, Symbol *symbol, uint64_t used, uint64_t 
 
 static void place_on_stack(Parser *parser, Symbol *symbol) {
     Function *function = parser->function;
-    parser->frame_top =
-        (uint32_t)reserve(parser, symbol, parser->frame_top, MAX_FRAME_BYTES, "local memory");
+    parser->body.frame_top =
+        (uint32_t)reserve(parser, symbol, parser->body.frame_top, MAX_FRAME_BYTES, "local memory");
     // The arguments of one call may reuse the room of another's; local variables keep theirs.
-    if (symbol->space == SPACE_LOCAL) parser->frame_floor = parser->frame_top;
-    function->frame_bytes = MAX(function->frame_bytes, parser->frame_top);
+    if (symbol->space == SPACE_LOCAL) parser->body.frame_floor = parser->body.frame_top;
+    function->frame_bytes = MAX(function->frame_bytes, parser->body.frame_top);
     function->frame_alignment = MAX(function->frame_alignment, symbol->alignment);
+    if (!function->is_kernel) return;
+    LIST_ADD(parser->scratch, parser->statics.kernels_variables, symbol);
+    parser->statics.alignment = MAX(parser->statics.alignment, symbol->alignment);
 }
 
 static void place_constant(Parser *parser, Symbol *symbol) {
@@ -135,9 +140,14 @@ void give_storage(Parser *parser, Symbol *symbol) {
     if (symbol->kind == SYMBOL_REGISTER) {
         // A .b128 register is two of .b64.
         bool halved = symbol->type == TYPE_B128;
+        Type type = halved ? TYPE_B64 : symbol->type;
+        unsigned count = (unsigned)symbol->vector << halved;
+        if (symbol->is_static) return static_registers_add(parser, symbol, type, count);
         symbol->index = function->registers.count;
-        for (int i = 0; i < symbol->vector << halved; i++)
-            new_register(parser, halved ? TYPE_B64 : symbol->type);
+        while (count--) new_register(parser, type);
+    } else if (symbol->is_static) {
+        parser->statics.local_bytes = (uint32_t)reserve(parser, symbol, parser->statics.local_bytes,
+                                                        MAX_FRAME_BYTES, "local memory");
     } else if (symbol->is_kernel_parameter) {
         function->parameter_bytes =
             (uint32_t)reserve(parser, symbol, function->parameter_bytes, MAX_PARAMETER_BYTES,
@@ -152,8 +162,9 @@ void give_storage(Parser *parser, Symbol *symbol) {
 }
 
 static bool is_in_its_scope(Parser *parser, const Symbol *symbol) {
-    if (parser->function || (symbol->kind == SYMBOL_VARIABLE && !symbol_is_on_stack(symbol)))
-        return true;
+    bool belongs_inside =
+        symbol->is_static ? parser->header.version >= 30 : symbol_is_on_stack(symbol);
+    if (parser->function || !belongs_inside) return true;
     report(parser, symbol->place, "a .%s variable must be inside a function",
            space_names[symbol->space]);
     return false;
@@ -202,12 +213,15 @@ void declare_parameter(Parser *parser, Operand name, bool is_result) {
     if (symbol->space != SPACE_PARAM && (function->is_kernel || symbol->space != SPACE_REG))
         give_up(parser, name.place, "a parameter cannot be in the .%s space",
                 space_names[symbol->space]);
-    if (!symbol->bytes) function_lacks(parser, "a parameter without a size", name.place);
-    if (symbol->kind == SYMBOL_REGISTER && (symbol->vector > 1 || symbol->type == TYPE_B128))
-        function_lacks(parser, "a vector register as a parameter", name.place);
+    Symbols *list = is_result ? &function->results : &function->parameters;
+    if ((!symbol->bytes && (function->is_kernel || is_result)) ||
+        (list->count && !list->items[list->count - 1]->bytes))
+        report(parser, name.place, "only the last parameter of a device function may have no size");
     symbol->is_kernel_parameter = function->is_kernel;
     add_to_scope(parser, name.name, symbol);
-    Symbols *list = is_result ? &function->results : &function->parameters;
+    if (symbol->kind == SYMBOL_REGISTER && (symbol->vector > 1 || symbol->type == TYPE_B128) &&
+        name.name && !parser->errors)
+        symbol = wide_formal(parser, name, is_result);
     LIST_ADD(parser->arena, *list, symbol);
 }
 

@@ -158,7 +158,7 @@ static void call_through_pointer(const Op *op, Warp *warp, LaneMask lanes) {
             address % FUNCTION_SPACING == 0 && index < program->image->module->functions.count;
         const Routine *callee = valid ? program->routine_of[index] : NULL;
         if (callee && !callee->function->is_kernel &&
-            callee->parameters.count == call->arguments.count &&
+            callee->parameters.count - call->arguments.count <= callee->function->is_variadic &&
             callee->results.count == call->results.count)
             enter(op, warp, group, callee);
         else

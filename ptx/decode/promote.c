@@ -158,7 +158,7 @@ const Function *promote_parameters(UNUSED void *context, Arena *arena, Arena *sc
     }
     promote_formals(&pass, &function->parameters);
     promote_formals(&pass, &function->results);
-    function->leaves_frame_unused = true;
+    function->leaves_frame_unused = !function->holds_statics;
     for (size_t i = 0; i < size; i++) function->leaves_frame_unused &= !pass.variables[i].stays;
     return function;
 }

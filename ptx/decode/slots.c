@@ -86,7 +86,7 @@ static Slot special_slot(Decoder *decoder, const Operand *operand) {
 // Within the symbol's space; for one on the stack, within the frame.
 static uint64_t symbol_address(Decoder *decoder, Op *op, const Symbol *symbol) {
     if (symbol_is_on_stack(symbol)) op->flags |= OP_FRAME_RELATIVE;
-    if (symbol_is_on_stack(symbol) || symbol->is_kernel_parameter) return symbol->offset;
+    if (symbol->space == SPACE_LOCAL || symbol->space == SPACE_PARAM) return symbol->offset;
     if (symbol->space == SPACE_SHARED) return decoder->program->shared_offsets[symbol->index];
     return image_address(decoder->program->image, symbol);
 }

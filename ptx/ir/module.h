@@ -66,6 +66,7 @@ struct Symbol {
     Type type;
     uint8_t vector;
     bool is_array, is_external, is_weak, is_managed, is_kernel_parameter;
+    bool is_static; // a register or a local variable outside any function
     uint32_t alignment;
     uint64_t bytes;
     // A register's number, a label's instruction, or a position in Module.variables.
@@ -80,7 +81,7 @@ struct Symbol {
 
 // Local variables and the parameters of device functions live on each thread's stack.
 static inline bool symbol_is_on_stack(const Symbol *symbol) {
-    return symbol->kind == SYMBOL_VARIABLE && !symbol->is_kernel_parameter &&
+    return symbol->kind == SYMBOL_VARIABLE && !symbol->is_kernel_parameter && !symbol->is_static &&
            (symbol->space == SPACE_LOCAL || symbol->space == SPACE_PARAM);
 }
 
@@ -90,7 +91,7 @@ typedef enum __attribute__((packed)) {
     OPERAND_REGISTER, // `index`, and the `selector` of a video instruction or NULL
     OPERAND_SPECIAL,  // `index` is the Special, and `value` its component
     OPERAND_CONSTANT, // `value` holds the bits, in the operand's type
-    OPERAND_SYMBOL,   // `symbol`, plus `value`
+    OPERAND_SYMBOL,   // `symbol`, plus `value`; in the frontend, `index` is 1 + an index register
     OPERAND_ADDRESS,  // items[0] plus `value`
     OPERAND_VECTOR,   // `index` items
     OPERAND_PAIR,     // items[0] | items[1]
@@ -109,7 +110,8 @@ struct Operand {
     Type type; // as the instruction uses it
     bool negated : 1, is_written : 1;
     bool parenthesized : 1, generic : 1, indexed : 1, minus : 1;
-    uint8_t mask_byte; // 1 + the byte that a mask() in an initialiser takes
+    bool has_offset : 1, is_one_register : 1; // `name+0`; a vector that one name stands for
+    uint8_t mask_byte;                        // 1 + the byte that a mask() in an initialiser takes
     uint32_t index;
     Place place;
     uint64_t value;
@@ -145,6 +147,8 @@ struct Function {
     Place place;
     uint32_t index; // in Module.functions
     bool is_kernel, is_defined, address_taken;
+    bool is_variadic;   // a call may leave out its last argument
+    bool holds_statics; // at the start of its frame
     Symbols parameters, results;
     LIST(Type) registers;
     LIST(Instruction) instructions;
@@ -154,7 +158,7 @@ struct Function {
     uint32_t max_registers, min_blocks, max_cluster_blocks;
     bool needs_explicit_cluster, blocks_are_clusters, forbids_unrolling;
     bool leaves_frame_unused; // of a copy that has all its parameters in registers
-    // The first thing in it, other than an opcode, that Heddle cannot run yet.
+    // The first thing in it that Heddle cannot run.
     const char *not_built;
     Place not_built_place;
 };

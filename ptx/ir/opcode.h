@@ -50,7 +50,8 @@ enum {
     SUFFIXED = 0x100, // the module's target must end in `a` or `f`
     NO_LATER = 0x200,
     RETIRED = 0x400, // not from sm_70 on, since ISA 6.4
-    NEVER_LEGAL = 0x800,
+    BEFORE_ISA_6_5 = 0x800,
+    NEVER_LEGAL = 0x1000,
 };
 
 extern const Form forms[];

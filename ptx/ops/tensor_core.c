@@ -4,6 +4,7 @@
 // f16 result is rounded to nearest. Khattak and Mikaitis recorded the results that this matches.
 #include "ptx/ops/tensor_core.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { NO_EXPONENT = -1000, MAX_FLOAT_K = 64, MAX_K = 256, BLOCK = 8, FP8_FRACTION_BITS = 13 };
@@ -236,6 +237,12 @@ ALWAYS_INLINE void multiply_floats(const Product *product, size_t k) {
     }
 }
 
+static void keep_finite(const Product *product) {
+    f32 *sums = product->sums, most = product->form->types[MATRIX_D] == TYPE_F16 ? 65504 : FLT_MAX;
+    for (size_t i = 0; i < (size_t)product->form->n * STRIP; i++)
+        sums[i] = isnan(sums[i]) ? 0 : MAX(-most, MIN(sums[i], most));
+}
+
 static void multiply_doubles(const Product *product) {
     const u64 *a = (const u64 *)product->a, *b = (const u64 *)product->b;
     u64 *sums = product->sums;
@@ -289,4 +296,8 @@ void IN_THIS_BUILD(tensor_core_multiply)(const Product *product) {
         multiply_floats(product, 16);
     else
         multiply_floats(product, product->form->k);
+    // From sm_80 on, ptxas drops the modifier.
+    if (product->manner.saturates && result != TYPE_S32 &&
+        product->hardware->compute_capability < 80)
+        keep_finite(product);
 }

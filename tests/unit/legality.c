@@ -259,13 +259,20 @@ static unsigned count_types(const char *text) {
 
 // ptxas overlooks some modifiers that the ISA does not give an instruction, or that it requires.
 // Heddle refuses these.
-static bool is_oversight(const char *text) {
+static bool is_oversight(const Case *one) {
+    const char *text = one->text;
     static const char *const patterns[] = {"fence.*@(sync_restrict::shared|global|shared::)*",
                                            "multimem.@(st|red).*acc::f32*",
                                            "st.async?(.weak).shared?(::cta).[vbusf]*",
-                                           "tensormap.cp_fenceproxy.*", "testp.f@(32|64) *"};
-    if (!fnmatch("?(w)mma.*", text, FNM_EXTMATCH))
-        return count_types(text) > (strstr(text, ".store.") || strstr(text, ".load.") ? 1 : 4);
+                                           "tensormap.cp_fenceproxy.*",
+                                           "testp.f@(32|64) *",
+                                           "fma.*r[zmp].*bf16*",
+                                           "wmma.*m8n8k@(32|128).*f32 *"};
+    // It also lets some stores through a kernel's pointer to its parameters pass.
+    if (!one->is_near_miss) return !fnmatch("st.*param*", text, 0);
+    if (!fnmatch("?(w)mma.*", text, FNM_EXTMATCH) &&
+        count_types(text) > (strstr(text, ".store.") || strstr(text, ".load.") ? 1 : 4))
+        return true;
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (!fnmatch(patterns[i], text, FNM_EXTMATCH)) return true;
     return false;
@@ -283,8 +290,7 @@ static void compare_on(const char *nvcc, const char *target, unsigned samples) {
         if (accepted == each->refused_by_ptxas)
             each->refused_by_ptxas = false, judge(nvcc, target, each, 1);
         legal += !each->refused_by_ptxas;
-        bool overlooked =
-            !accepted && !each->refused_by_ptxas && each->is_near_miss && is_oversight(each->text);
+        bool overlooked = !accepted && !each->refused_by_ptxas && is_oversight(each);
         oversights += overlooked;
         EXPECT(overlooked || accepted != each->refused_by_ptxas, "%s: only %s accepts %.200s",
                target, each->refused_by_ptxas ? "Heddle" : "ptxas", each->text);

@@ -37,9 +37,10 @@ static void write_row(FILE *out, const char *syntax, unsigned target) {
     }
     if (target)
         fprintf(out, "sm_%u%s%s |\n", target & SM_MASK, target & SUFFIXED ? "a" : "",
-                target & NO_LATER  ? " only"
-                : target & RETIRED ? ", before sm_70"
-                                   : "");
+                target & NO_LATER         ? " only"
+                : target & RETIRED        ? ", before sm_70"
+                : target & BEFORE_ISA_6_5 ? ", before ISA 6.5"
+                                          : "");
     else
         fputs("refused |\n", out);
 }

@@ -83,6 +83,7 @@ static const char *texture_fault(const heddle_texture *given, Type type) {
         return "a volume cannot be layered, or a cube";
     if (given->is_cube && given->size[0] != given->size[1])
         return "the faces of a cube must be square";
+    if (given->is_seamless && !given->is_cube) return "only a cube can be seamless";
     if (given->levels > highest_bit(longest) + 1)
         return "it has more levels than its size can be halved";
     if (given->pitch &&
@@ -98,9 +99,10 @@ static const char *texture_fault(const heddle_texture *given, Type type) {
     return NULL;
 }
 
+// By heddle_address_mode.
+static const AddressMode modes[] = {ADDRESS_CLAMP, ADDRESS_WRAP, ADDRESS_MIRROR, ADDRESS_BORDER};
+
 heddle_status heddle_texture_encode(const heddle_texture *given, void *bytes) {
-    static const AddressMode modes[] = {ADDRESS_CLAMP, ADDRESS_WRAP, ADDRESS_MIRROR,
-                                        ADDRESS_BORDER};
     Type type = given->type ? type_named(given->type, strlen(given->type)) : TYPE_NONE;
     const char *fault = texture_fault(given, type);
     if (fault) return refuse("texture", STATUS_BAD_INPUT, fault);
@@ -119,30 +121,54 @@ heddle_status heddle_texture_encode(const heddle_texture *given, void *bytes) {
                        .levels = given->levels,
                        .sampler = {.filter = given->filters,
                                    .level_filter = given->filters_levels,
+                                   .is_seamless = given->is_seamless,
+                                   .anisotropy = (uint8_t)MIN(given->anisotropy, MAX_ANISOTROPY),
                                    .level_bias = given->level_bias,
                                    .least_level = given->least_level,
                                    .most_level = given->most_level}};
     memcpy(texture.size, given->size, sizeof texture.size);
     memcpy(texture.sampler.border, given->border, sizeof texture.sampler.border);
     for (size_t i = 0; i < COUNT_OF(given->address); i++)
-        texture.sampler.address[i] = modes[given->address[i]];
+        texture.sampler.address[i] = given->is_seamless ? ADDRESS_CLAMP : modes[given->address[i]];
     memcpy(bytes, &texture, sizeof texture);
+    return HEDDLE_OK;
+}
+
+static const Symbol *find_reference(const heddle_module *module, const char *name) {
+    FOR_EACH (variable, module->parsed->variables) {
+        const Symbol *symbol = *variable;
+        if (module->image.variables[symbol->index] && !strcmp(symbol->name, name) &&
+            (symbol->type == TYPE_TEXREF || symbol->type == TYPE_SURFREF))
+            return symbol;
+    }
+    fail(last_failure(), STATUS_NOT_FOUND, "%s: error: there is no texture or surface '%s'",
+         module->parsed->name, name);
+    return NULL;
+}
+
+heddle_status heddle_module_reference(heddle_module *module, const char *name,
+                                      heddle_texture *declared) {
+    const Symbol *symbol = find_reference(module, name);
+    if (!symbol) return status_of(false);
+    const Texture *texture = (const Texture *)symbol->initial.items;
+    *declared = (heddle_texture){.is_surface = symbol->type == TYPE_SURFREF,
+                                 .normalized_coordinates = texture->normalized_coordinates,
+                                 .filters = texture->sampler.filter == FILTER_LINEAR};
+    for (size_t i = 0; i < COUNT_OF(declared->address); i++)
+        for (size_t mode = 0; mode < COUNT_OF(modes); mode++)
+            if (modes[mode] == texture->sampler.address[i])
+                declared->address[i] = (heddle_address_mode)mode;
     return HEDDLE_OK;
 }
 
 heddle_status heddle_module_bind(heddle_module *module, const char *name,
                                  const heddle_texture *texture) {
-    FOR_EACH (variable, module->parsed->variables) {
-        const Symbol *symbol = *variable;
-        DeviceAddress address = module->image.variables[symbol->index];
-        if (!address || strcmp(symbol->name, name) != 0 ||
-            (symbol->type != TYPE_TEXREF && symbol->type != TYPE_SURFREF))
-            continue;
-        heddle_texture own = *texture;
-        own.is_surface = symbol->type == TYPE_SURFREF;
-        return heddle_texture_encode(&own, host_pointer(address));
-    }
-    return status_of(fail(last_failure(), STATUS_NOT_FOUND,
-                          "%s: error: there is no texture or surface '%s'", module->parsed->name,
-                          name));
+    const Symbol *symbol = find_reference(module, name);
+    if (!symbol) return status_of(false);
+    void *bytes = host_pointer(module->image.variables[symbol->index]);
+    memcpy(bytes, symbol->initial.items, symbol->bytes);
+    if (!texture) return HEDDLE_OK;
+    heddle_texture own = *texture;
+    own.is_surface = symbol->type == TYPE_SURFREF;
+    return heddle_texture_encode(&own, bytes);
 }

@@ -371,6 +371,8 @@ typedef struct {
     heddle_address_mode address[3];
     uint32_t border[4]; /* the bits of floats or integers, as the texture gives */
     float level_bias, least_level, most_level;
+    bool is_seamless;    /* filtering crosses the edges of a cube */
+    unsigned anisotropy; /* the most probes along a gradient; up to 16 */
 } heddle_texture;
 
 /* `bytes` is device memory, whose address is then the handle that a kernel takes. */
@@ -422,7 +424,11 @@ const char *heddle_module_managed(const heddle_module *module, size_t index);
  * keeps. Its value is not copied. */
 heddle_status heddle_module_move(heddle_module *module, const char *name, void *pointer);
 
-/* Binds a .texref or .surfref variable, which decides whether it is a surface. */
+/* What the PTX declares of a .texref or .surfref variable: which it is, and how it is sampled. */
+heddle_status heddle_module_reference(heddle_module *module, const char *name,
+                                      heddle_texture *declared);
+
+/* Binds such a variable, which decides whether it is a surface. NULL, or a failure, unbinds it. */
 heddle_status heddle_module_bind(heddle_module *module, const char *name,
                                  const heddle_texture *texture);
 

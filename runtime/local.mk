@@ -24,7 +24,8 @@ libheddle_cuda_la_SOURCES = \
 	runtime/cuda/abi/runtime_names.def runtime/cuda/abi/types.h runtime/cuda/api.h \
 	runtime/cuda/calls.c runtime/cuda/code/code.h runtime/cuda/code/functions.c \
 	runtime/cuda/code/images.c runtime/cuda/code/launches.c runtime/cuda/code/libraries.c \
-	runtime/cuda/code/linking.c runtime/cuda/code/registry.c runtime/cuda/contexts.c \
+	runtime/cuda/code/linking.c runtime/cuda/code/references.c runtime/cuda/code/registry.c \
+	runtime/cuda/contexts.c \
 	runtime/cuda/devices.c runtime/cuda/entry_points.c runtime/cuda/memory/allocations.c \
 	runtime/cuda/memory/arrays.c runtime/cuda/memory/copies.c runtime/cuda/memory/copy_calls.c \
 	runtime/cuda/memory/fills.c runtime/cuda/memory/graph_memory.c runtime/cuda/memory/memory.h \

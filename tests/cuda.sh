@@ -73,6 +73,8 @@ compile() {
 }
 passes() { compile "$@" && gives 0 PASS run --devices 2 -- "./$1"; }
 check "textures and surfaces" passes textures --extended-lambda
+check "their references" passes references -lcuda -Wno-deprecated-declarations
+check "tensor maps" passes tensor_maps -lcuda
 check "video instructions" passes video
 check "what nvcc builds from many instructions" passes routines --extended-lambda
 check "streams and events" passes streams

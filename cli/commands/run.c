@@ -86,7 +86,7 @@ static void make_buffer(Run *run, size_t index, const char *text) {
     argument->array = make_array(run, index, argument->name, source);
 }
 
-// One channel, with the nearest texel and coordinates that count texels: CUDA's defaults.
+// One channel, sampled as the PTX declares.
 static void bind_texture(Run *run, heddle_module *module, size_t index) {
     const char *text = run->options->textures.items[index], *equals = strchr(text, '=');
     if (!equals) refuse(run->file, "--texture needs NAME=BUFFER, not '%s'", text);
@@ -95,8 +95,11 @@ static void bind_texture(Run *run, heddle_module *module, size_t index) {
     if (!array.element || !array.rank || array.rank > 3 || array.bytes > INT32_MAX)
         refuse(run->file,
                "the texture '%s' needs a type, one to three dimensions, and less than 2 GiB", name);
-    heddle_texture texture = {array.data, array.element->name, 1,
-                              .is_linear_memory = array.rank == 1};
+    heddle_texture texture;
+    require(heddle_module_reference(module, name, &texture));
+    texture.data = array.data, texture.type = array.element->name, texture.channels = 1;
+    texture.is_linear_memory = array.rank == 1 && !texture.filters &&
+                               !texture.normalized_coordinates && !texture.address[0];
     for (size_t i = 0; i < array.rank; i++)
         texture.size[i] = (uint32_t)array.shape[array.rank - 1 - i];
     require(heddle_module_bind(module, name, &texture));

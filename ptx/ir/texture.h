@@ -16,12 +16,13 @@ typedef enum __attribute__((packed)) {
 typedef struct {
     AddressMode address[3];
     Filter filter, level_filter;
-    bool forces_unnormalized;
+    bool forces_unnormalized, is_seamless;
+    uint8_t anisotropy; // the most probes along a gradient
     float level_bias, least_level, most_level;
     uint32_t border[4];
 } Sampler;
 
-enum { TEXTURE_MAGIC = 0x7e87e87e, CUBE_FACES = 6 };
+enum { TEXTURE_MAGIC = 0x7e87e87e, CUBE_FACES = 6, MAX_ANISOTROPY = 16 };
 
 // Each level follows the one before. Within a level come layers, then faces or slices, then rows.
 typedef struct {

@@ -97,6 +97,8 @@ typedef enum {
     PHYSICAL_MEMORY,
     ARRAY,
     TEXTURE,
+    TEXTURE_REFERENCE,
+    SURFACE_REFERENCE,
     LIBRARY,
     KERNEL,
     MODULE,

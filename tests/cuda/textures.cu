@@ -82,6 +82,21 @@ static void geometries() {
     CHECK(four.x == 5 && four.y == 6 && four.z == 2 && four.w == 1);
 }
 
+// Faces of 2 x 2, in the order +x -x +y -y +z -z. Each point is midway between texels.
+static void seamless_cubes() {
+    cudaTextureDesc across = sampling(cudaAddressModeWrap, true, true);
+    cudaResourceDesc faces = counting({2, 2, 6}, cudaArrayCubemap), plane = counting({2, 2});
+    auto apart = texture_of(faces, sampling(cudaAddressModeClamp, true, true));
+    across.seamlessCubemap = true;
+    auto cube = texture_of(faces, across);
+    CHECK(FETCH(texCubemap<float>(apart, 1, 0.5f, 1)) == 17);
+    CHECK(FETCH(texCubemap<float>(cube, 1, 0.5f, 1)) == (17 + 0) / 2.f);
+    CHECK(FETCH(texCubemap<float>(cube, -1, -1, 0.5f)) == (12 + 7) / 2.f);
+    CHECK(FETCH(texCubemap<float>(cube, 0.5f, 1, -1)) == (20 + 9) / 2.f);
+    CHECK(fabsf(FETCH(texCubemap<float>(cube, 1, 1, 1)) - (17 + 0 + 11) / 3.f) < 0.1f);
+    GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&cube, &plane, &across, nullptr));
+}
+
 static void mipmaps() {
     cudaResourceDesc resource = {cudaResourceTypeMipmappedArray};
     cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
@@ -97,6 +112,11 @@ static void mipmaps() {
     CHECK(FETCH(tex2DLod<float>(texture, 0.9f, 0.9f, 1)) == 103);
     CHECK(FETCH(tex2DLod<float>(texture, 0.1f, 0.1f, 1.25f)) == 125);
     CHECK(FETCH(tex2DGrad<float>(texture, 0.1f, 0.1f, {0.5f, 0}, {0, 0.25f})) == 100);
+    // Twice as long as wide, that footprint takes two probes of the finest level.
+    levels.maxAnisotropy = 8, levels.filterMode = cudaFilterModeLinear;
+    auto sharper = texture_of(resource, levels);
+    CHECK(fabsf(FETCH(tex2DGrad<float>(sharper, 0.5f, 0.375f, {0.5f, 0}, {0, 0.25f})) - 5.5f) < 0.01f);
+    CHECK(FETCH(tex2DLod<float>(sharper, 0.75f, 0.75f, 1)) == 103);
 }
 
 static void formats() {
@@ -132,6 +152,7 @@ static void surfaces() {
 int main() {
     address_modes();
     geometries();
+    seamless_cubes();
     mipmaps();
     formats();
     surfaces();

@@ -124,6 +124,52 @@ static Texel rounded(const f64 *sums) {
     return texel;
 }
 
+// Turns a direction into a face and a point on it. Returns the length along the face's axis.
+static f64 project_on_cube(Fetch *fetch) {
+    f64 x = fetch->at[0], y = fetch->at[1], z = fetch->at[2];
+    unsigned axis = fabs(x) > fabs(y) && fabs(x) > fabs(z) ? 0 : fabs(y) > fabs(z) ? 1 : 2;
+    f64 major = fabs(fetch->at[axis]), sign = fetch->at[axis] < 0 ? -1 : 1;
+    f64 s = axis == 0 ? -sign * z : axis == 1 ? x : sign * x, t = axis == 1 ? sign * z : -y;
+    fetch->slice = fetch->slice * CUBE_FACES + (u64)2 * axis + (sign < 0);
+    fetch->at[0] = (s / major + 1) / 2;
+    fetch->at[1] = (t / major + 1) / 2;
+    fetch->axes = 2;
+    fetch->normalized = true;
+    return major;
+}
+
+// Past an edge lies the first texel of the next face. Past a corner lies the mean of three.
+static Texel read_across_faces(const Fetch *fetch, unsigned level, const s64 *indices) {
+    s64 size = texture_extent(&fetch->texture, 0, level), x = indices[0], y = indices[1],
+        inner_x = MAX(0, MIN(x, size - 1)), inner_y = MAX(0, MIN(y, size - 1));
+    if (x == inner_x && y == inner_y) return read_texel(fetch, level, indices);
+    if (x != inner_x && y != inner_y) {
+        f64 sums[CHANNELS] = {0};
+        for (int i = 0; i < 3; i++)
+            add_weighted(sums,
+                         read_across_faces(fetch, level,
+                                           (s64[]){i == 1 ? x : inner_x, i == 2 ? y : inner_y, 0}),
+                         1.0 / 3);
+        return rounded(sums);
+    }
+    f64 s = (f64)(2 * x + 1) / (f64)size - 1, t = (f64)(2 * y + 1) / (f64)size - 1;
+    const f64 directions[CUBE_FACES][3] = {{1, -t, -s}, {-1, -t, s}, {s, 1, t},
+                                           {s, -1, -t}, {s, -t, 1},  {-s, -t, -1}};
+    Fetch beyond = *fetch;
+    memcpy(beyond.at, directions[fetch->slice % CUBE_FACES], sizeof beyond.at);
+    beyond.slice /= CUBE_FACES;
+    project_on_cube(&beyond);
+    s64 there[3] = {0};
+    locate(&beyond, level, false, there, (f64[3]){0});
+    return read_texel(&beyond, level, there);
+}
+
+ALWAYS_INLINE Texel read_neighbour(const Fetch *fetch, unsigned level, const s64 *indices) {
+    return UNLIKELY(fetch->lookup.is_cube && fetch->texture.sampler.is_seamless)
+               ? read_across_faces(fetch, level, indices)
+               : read_texel(fetch, level, indices);
+}
+
 static Texel sample_level(const Fetch *fetch, unsigned level) {
     bool filters = fetch->texture.sampler.filter == FILTER_LINEAR &&
                    gives_floats(&fetch->texture) && !fetch->lookup.has_whole_coordinates;
@@ -138,7 +184,7 @@ static Texel sample_level(const Fetch *fetch, unsigned level) {
             indices[axis] = first[axis] + (corner >> axis & 1);
             weight *= corner >> axis & 1 ? weights[axis] : 1 - weights[axis];
         }
-        if (weight > 0) add_weighted(sums, read_texel(fetch, level, indices), weight);
+        if (weight > 0) add_weighted(sums, read_neighbour(fetch, level, indices), weight);
     }
     return rounded(sums);
 }
@@ -166,23 +212,9 @@ static Texel gather(const Fetch *fetch) {
     locate(fetch, 0, true, first, weights);
     for (size_t i = 0; i < CHANNELS; i++)
         four.channels[i] =
-            read_texel(fetch, 0, (s64[]){first[0] + steps[i][0], first[1] + steps[i][1], 0})
+            read_neighbour(fetch, 0, (s64[]){first[0] + steps[i][0], first[1] + steps[i][1], 0})
                 .channels[fetch->lookup.channel];
     return four;
-}
-
-// Turns a direction into a face and a point on it. Returns the length along the face's axis.
-static f64 project_on_cube(Fetch *fetch) {
-    f64 x = fetch->at[0], y = fetch->at[1], z = fetch->at[2];
-    unsigned axis = fabs(x) > fabs(y) && fabs(x) > fabs(z) ? 0 : fabs(y) > fabs(z) ? 1 : 2;
-    f64 major = fabs(fetch->at[axis]), sign = fetch->at[axis] < 0 ? -1 : 1;
-    f64 s = axis == 0 ? -sign * z : axis == 1 ? x : sign * x, t = axis == 1 ? sign * z : -y;
-    fetch->slice = fetch->slice * CUBE_FACES + (u64)2 * axis + (sign < 0);
-    fetch->at[0] = (s / major + 1) / 2;
-    fetch->at[1] = (t / major + 1) / 2;
-    fetch->axes = 2;
-    fetch->normalized = true;
-    return major;
 }
 
 static f64 number_in(const Fetch *fetch, Slot slot, bool is_whole) {
@@ -190,21 +222,50 @@ static f64 number_in(const Fetch *fetch, Slot slot, bool is_whole) {
     return is_whole ? (f64)(s32)bits : (f64)f32_value(bits);
 }
 
-// The logarithm of the longer of the two steps, in texels.
-static f64 detail_of_gradients(const Fetch *fetch, f64 scale) {
-    f64 longest = 0;
-    for (unsigned operand = 2; operand < 4; operand++) {
-        f64 square = 0;
-        for (unsigned axis = 0; axis < fetch->lookup.axes; axis++) {
-            f64 step = number_in(fetch, operand_slots(fetch->op, operand)[axis], false) * scale *
-                       (fetch->normalized
-                            ? texture_extent(&fetch->texture, fetch->lookup.is_cube ? 0 : axis, 0)
-                            : 1);
-            square += step * step;
-        }
-        longest = fmax(longest, square);
+// How far one of the two gradients goes, in texels.
+static f64 read_gradient(const Fetch *fetch, unsigned which, f64 scale, f64 *gradient) {
+    f64 square = 0;
+    for (unsigned axis = 0; axis < fetch->lookup.axes; axis++) {
+        gradient[axis] = number_in(fetch, operand_slots(fetch->op, 2 + which)[axis], false);
+        f64 step = gradient[axis] * scale *
+                   (fetch->normalized
+                        ? texture_extent(&fetch->texture, fetch->lookup.is_cube ? 0 : axis, 0)
+                        : 1);
+        square += step * step;
     }
-    return log2(longest) / 2;
+    return sqrt(square);
+}
+
+// CUDA does not say how it filters anisotropically. This is the scheme that OpenGL's
+// EXT_texture_filter_anisotropic suggests: probes along the longer gradient, of a finer level.
+static Texel sample_by_gradients(const Fetch *start) {
+    Fetch fetch = *start;
+    f64 scale = fetch.lookup.is_cube ? 0.5 / project_on_cube(&fetch) : 1, gradients[2][3] = {{0}};
+    f64 x = read_gradient(&fetch, 0, scale, gradients[0]),
+        y = read_gradient(&fetch, 1, scale, gradients[1]), longer = fmax(x, y);
+    f64 probes = longer > 0 && gives_floats(&fetch.texture)
+                     ? fmin(ceil(longer / fmin(x, y)), fetch.texture.sampler.anisotropy)
+                     : 1;
+    if (probes <= 1) return sample(&fetch, log2(longer));
+    f64 sums[CHANNELS] = {0};
+    for (unsigned i = 1; i <= (unsigned)probes; i++) {
+        fetch = *start;
+        for (unsigned axis = 0; axis < fetch.axes; axis++)
+            fetch.at[axis] += gradients[y > x][axis] * (i / (probes + 1) - 0.5);
+        if (fetch.lookup.is_cube) project_on_cube(&fetch);
+        add_weighted(sums, sample(&fetch, log2(longer / probes)), 1 / probes);
+    }
+    return rounded(sums);
+}
+
+ALWAYS_INLINE Texel look_up(Fetch *fetch) {
+    Lookup lookup = fetch->lookup;
+    if (lookup.mipmapping == GRADIENT) return sample_by_gradients(fetch);
+    if (lookup.is_cube) project_on_cube(fetch);
+    if (lookup.gathers) return gather(fetch);
+    return sample(fetch, lookup.mipmapping == LEVEL ? number_in(fetch, *operand_slots(fetch->op, 2),
+                                                                lookup.has_whole_coordinates)
+                                                    : 0);
 }
 
 static bool refuse(const Fetch *fetch, const char *reason) {
@@ -284,12 +345,7 @@ HANDLER(tex) {
     bool gives_halves = type_info[opcode->types[0]].element_bits == 16;
     FOR_ACTIVE (lane, lanes) {
         if (!begin(&fetch, lane)) return;
-        f64 scale = lookup.is_cube ? 0.5 / project_on_cube(&fetch) : 1;
-        f64 detail = lookup.mipmapping == LEVEL
-                         ? number_in(&fetch, *operand_slots(op, 2), lookup.has_whole_coordinates)
-                     : lookup.mipmapping == GRADIENT ? detail_of_gradients(&fetch, scale)
-                                                     : 0;
-        Texel texel = lookup.gathers ? gather(&fetch) : sample(&fetch, detail);
+        Texel texel = look_up(&fetch);
         u32 *values = texel.channels;
         for (size_t i = 0; gives_halves && i < CHANNELS; i++)
             values[i] = f16_bits(f32_value(values[i]));

@@ -23,11 +23,21 @@ typedef struct {
     bool is_ready, was_refused;
 } Function;
 
+// A .texref or .surfref variable, and what the program has said of it.
+typedef struct {
+    Object object;
+    Module *module;
+    char *name;
+    CuResourceDesc resource;
+    CuTextureDesc sampling;
+} Reference;
+
 struct Module {
     Object object;
     Library *library;
     heddle_module *engine;
-    POINTERS(Function) functions; // that have been asked for
+    POINTERS(Function) functions;   // that have been asked for
+    POINTERS(Reference) references; // the same
     bool owns_library;
 };
 

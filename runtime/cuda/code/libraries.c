@@ -36,7 +36,8 @@ CudaError library_from_image(Library **library, const char *name, Image image) {
 static void finish_module(void *object) {
     Module *module = object;
     EACH (function, module->functions) object_destroy(*function);
-    free(module->functions.items);
+    EACH (reference, module->references) free((*reference)->name), object_destroy(*reference);
+    free(module->functions.items), free(module->references.items);
     heddle_module_unload(module->engine);
     REMOVE(module->library->modules, module);
     if (module->owns_library) object_destroy(module->library);

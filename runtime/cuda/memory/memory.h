@@ -103,6 +103,14 @@ CudaError describe_channels(const CudaChannelFormatDesc *format, heddle_texture 
 CudaChannelFormatDesc channels_of_driver(unsigned format, unsigned count);
 unsigned format_for_driver(CudaChannelFormatDesc format);
 
+// textures.c
+
+enum { ADDRESS_MODES = cudaAddressModeBorder + 1 };
+extern const heddle_address_mode address_modes[ADDRESS_MODES]; // by CUDA's numbers
+
+CudaError describe_texture(const CuResourceDesc *given, const CuTextureDesc *how,
+                           heddle_texture *texture);
+
 // copies.c
 
 // Where the program says that one end of a copy is.

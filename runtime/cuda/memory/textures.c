@@ -31,19 +31,17 @@ static CudaError describe_resource(const CudaResourceDesc *resource, heddle_text
     return cudaSuccess;
 }
 
+const heddle_address_mode address_modes[ADDRESS_MODES] = {[cudaAddressModeWrap] = HEDDLE_WRAP,
+                                                          [cudaAddressModeClamp] = HEDDLE_CLAMP,
+                                                          [cudaAddressModeMirror] = HEDDLE_MIRROR,
+                                                          [cudaAddressModeBorder] = HEDDLE_BORDER};
+
 static CudaError describe_sampling(const CudaTextureDesc *given, heddle_texture *texture) {
-    static const heddle_address_mode modes[] = {[cudaAddressModeWrap] = HEDDLE_WRAP,
-                                                [cudaAddressModeClamp] = HEDDLE_CLAMP,
-                                                [cudaAddressModeMirror] = HEDDLE_MIRROR,
-                                                [cudaAddressModeBorder] = HEDDLE_BORDER};
     bool is_one_line = texture->is_linear_memory && !texture->size[1],
          is_float = *texture->type == 'f';
-    if (given->filterMode &&
-        (given->seamlessCubemap || (given->maxAnisotropy > 1 && texture->levels > 1)))
-        return NOT_IMPLEMENTED("seamless or anisotropic filtering");
     for (int i = 0; i < 3; i++) {
         REQUIRE(given->addressMode[i] <= cudaAddressModeBorder);
-        texture->address[i] = modes[given->addressMode[i]];
+        texture->address[i] = address_modes[given->addressMode[i]];
     }
     if (!is_one_line) memcpy(texture->border, given->borderColor, sizeof texture->border);
     texture->filters = given->filterMode && !is_one_line;
@@ -52,6 +50,8 @@ static CudaError describe_sampling(const CudaTextureDesc *given, heddle_texture 
     texture->normalized_values = given->readMode && !is_float && texture->type[1] != '3';
     texture->normalized_coordinates = given->normalizedCoords;
     texture->srgb = given->sRGB;
+    texture->is_seamless = given->seamlessCubemap;
+    texture->anisotropy = given->maxAnisotropy;
     texture->level_bias = given->mipmapLevelBias;
     texture->least_level = given->minMipmapLevelClamp;
     texture->most_level = given->maxMipmapLevelClamp;
@@ -107,15 +107,15 @@ static CudaError destroy(void *handle) {
     return destroy_handle(texture_of(handle), TEXTURE);
 }
 
-static CudaError create_for_driver(void **handle, const CuResourceDesc *given,
-                                   const CuTextureDesc *how, const void *view) {
-    REQUIRE(given);
-    CudaResourceDesc resource = {
+static CudaResourceDesc resource_of_driver(const CuResourceDesc *given) {
+    return (CudaResourceDesc){
         given->resType,
         {given->pitch2D.devPtr,
          channels_of_driver(given->pitch2D.format, given->pitch2D.numChannels),
          given->pitch2D.width, given->pitch2D.height, given->pitch2D.pitchInBytes}};
-    if (!how) return create(handle, &resource, NULL, NULL);
+}
+
+static CudaTextureDesc sampling_of_driver(const CuTextureDesc *how) {
     CudaTextureDesc sampling = {{0},
                                 how->filterMode,
                                 !(how->flags & CU_TRSF_READ_AS_INTEGER),
@@ -131,7 +131,23 @@ static CudaError create_for_driver(void **handle, const CuResourceDesc *given,
                                 !!(how->flags & CU_TRSF_SEAMLESS_CUBEMAP)};
     memcpy(sampling.addressMode, how->addressMode, sizeof sampling.addressMode);
     memcpy(sampling.borderColor, how->borderColor, sizeof sampling.borderColor);
+    return sampling;
+}
+
+static CudaError create_for_driver(void **handle, const CuResourceDesc *given,
+                                   const CuTextureDesc *how, const void *view) {
+    REQUIRE(given);
+    CudaResourceDesc resource = resource_of_driver(given);
+    if (!how) return create(handle, &resource, NULL, NULL);
+    CudaTextureDesc sampling = sampling_of_driver(how);
     return create(handle, &resource, &sampling, view);
+}
+
+CudaError describe_texture(const CuResourceDesc *given, const CuTextureDesc *how,
+                           heddle_texture *texture) {
+    CudaResourceDesc resource = resource_of_driver(given);
+    CudaTextureDesc sampling = sampling_of_driver(how);
+    return THEN(describe_resource(&resource, texture), describe_sampling(&sampling, texture));
 }
 
 // clang-format off

@@ -29,6 +29,8 @@ static const char *fault(const TensorMap *map) {
         if (!map->is_im2col && (!map->box[i] || map->box[i] > 256))
             return "its box must have sizes from 1 to 256";
     }
+    if (map->interleave && (map->rank < 3 || (map->interleave == 2 && map->swizzle != 1)))
+        return "interleaving needs three dimensions, and one of 32 bytes needs a swizzle of 32";
     if (map->fills_with_nan && !type_is_float(element_type(map->element)))
         return "only floats can be filled with NaN";
     uint32_t row_bytes = map->box[0] * type_bytes(element_type(map->element));
@@ -37,13 +39,9 @@ static const char *fault(const TensorMap *map) {
     return map->is_im2col ? im2col_fault(map) : NULL;
 }
 
-// NVIDIA's documents do not give the layout of these two in shared memory.
+// NVIDIA's documents do not say which dimensions of an interleaved tensor are which.
 const char *tensor_map_fault(const TensorMap *map, bool *is_legal) {
     const char *reason = fault(map);
     *is_legal = !reason;
-    if (reason) return reason;
-    if (map->interleave) return "Heddle does not implement interleaved tensors yet";
-    if (map->swizzle && map->box[0] * type_bytes(element_type(map->element)) < 16u << map->swizzle)
-        return "Heddle does not implement a box that is narrower than its swizzle yet";
-    return NULL;
+    return reason || !map->interleave ? reason : "Heddle does not implement interleaved tensors";
 }

@@ -14,6 +14,7 @@ typedef struct {
     unsigned lane;
     TensorMap map;
     u32 element_bytes, row_bytes;
+    u32 pitch; // in shared memory, where a row takes the whole width of a swizzle
     u64 rows;
     s64 start[MAX_TENSOR_RANK], at[MAX_TENSOR_RANK];
     s64 offsets[MAX_TENSOR_RANK]; // of im2col
@@ -42,6 +43,7 @@ static bool begin(Copy *copy, unsigned operand) {
 
     copy->element_bytes = type_bytes(element_type(map->element));
     copy->row_bytes = map->box[0] * copy->element_bytes;
+    copy->pitch = map->swizzle ? (u32)BULK_UNIT << map->swizzle : copy->row_bytes;
     copy->rows = map->is_im2col ? map->box[1] : 1;
     for (unsigned i = 0; i < map->rank; i++) {
         Slot coordinate = operand_slots(op, operand)[OBJECT_COORDINATES + i];
@@ -94,10 +96,10 @@ static Inside inside(const Copy *copy, Purpose purpose) {
                     (size_t)(first - copy->at[0]) * copy->element_bytes, bytes};
 }
 
-// Swizzling only moves pieces within their row, since rows are as wide as the swizzle.
+// Swizzling only moves pieces within their row.
 static char *piece_of(const Copy *copy, char *box, u64 address, u64 row, u32 at) {
     u32 start = (u32)address;
-    return box + (swizzled(start + (u32)row * copy->row_bytes + at, copy->map.swizzle, 0) - start);
+    return box + (swizzled(start + (u32)row * copy->pitch + at, copy->map.swizzle, 0) - start);
 }
 
 static void show_row(const Copy *copy, char *box, u64 address, u64 row, Inside part,
@@ -142,7 +144,8 @@ HANDLER(tensor_load) {
         u64 bytes = copy.rows * copy.row_bytes;
         FOR_LIVING (rank, mask ? mask : 1) {
             Pointer target = at_receiver(pointer_of(op, warp, 0, lane), mask, rank);
-            char *box = access_checked(warp, op, lane, target, bytes, BOX_ALIGNMENT, WRITING);
+            char *box = access_checked(warp, op, lane, target, copy.rows * copy.pitch,
+                                       BOX_ALIGNMENT, WRITING);
             if (box) load_box(copy, box, target.address);
             copy.repeats = true;
             mbarrier_complete_bytes(warp, op, lane,
@@ -173,8 +176,8 @@ HANDLER(tensor_store) {
             if (copy.start[i] < 0)
                 refuse(&copy, FINDING_TRAP, "a store's coordinates cannot be negative");
         Pointer source = pointer_of(op, warp, 1, lane);
-        char *box = access_checked(warp, op, lane, source, copy.rows * copy.row_bytes,
-                                   BOX_ALIGNMENT, READING);
+        char *box =
+            access_checked(warp, op, lane, source, copy.rows * copy.pitch, BOX_ALIGNMENT, READING);
         for (u64 i = 0; box && i < copy.rows && warp->live; i++, next_row(&copy)) {
             Inside part = inside(&copy, WRITING);
             for (u32 at = 0; part.host && at < part.bytes; at += BULK_UNIT)

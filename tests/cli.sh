@@ -155,14 +155,17 @@ refused "an unknown GPU" "the built-in GPUs are: fx5800 gtx480" heddle gpus mi25
 
 # Heddle's own driver stands in for a GPU here, so this tries only the recorder and its replay.
 records_and_replays() {
-    for file in instructions/video oracle/half; do
+    for file in instructions/video oracle/half tensor/wgmma kernels/shuffle; do
         LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle exec -- "$BUILD_ROOT/tests/run-unit" --record "$PWD/recorded" $file || return 1
     done
-    HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -c '^ok' | grep -qx 2
+    HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -c '^ok' | grep -qx 4
 }
 check "make check-hardware's recordings replay" records_and_replays
-sed -i '2s/gives r0=0x7/gives r0=0x6/' recorded/*/instructions-video.txt
-expect "and a wrong one fails" 1 "not ok" env HEDDLE_RECORDINGS="$PWD/recorded" "$BUILD_ROOT/tests/run-unit" "$PWD/recorded"
+sed -i '3s/gives r0=0x7/gives r0=0x6/' recorded/*/instructions-video.txt
+sed -i '4s/ \(-*\)0x1/ \10x3/2' recorded/*/tensor-wgmma.dots
+sed -i '3s/: [0-9]*/: 12345/' recorded/*/kernels-shuffle.words
+wrong_replays() { HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -c '^not ok'; }
+check "and wrong ones fail" test "$(wrong_replays)" = 3
 
 timed() { heddle run "$SOURCE_ROOT/examples/gather.ptx" 32 in=f32:65536 out=f32:2048 --grid 8 --block 256 "$@"; }
 expect "a stride is named as a line's cost" 0 "32 sectors a request where 4 would do" timed --timing

@@ -37,7 +37,7 @@ tests_run_unit_CPPFLAGS = $(AM_CPPFLAGS) $(TESTING_CFLAGS) -DSOURCE_ROOT='"$(abs
 tests_run_unit_LDADD = libruntime.la $(TESTING_LIBS)
 
 check-hardware: tests/run-unit
-	tests/run-unit --record '$(abs_srcdir)/tests/recordings'
+	GPU_ARCH='$(GPU_ARCH)' $(srcdir)/tests/on-hardware.sh tests/run-unit '$(NVCC)' '$(abs_srcdir)/tests/recordings'
 support-table: tests/run-unit
 	tests/run-unit --support >'$(abs_srcdir)/docs/support.md'
 else
@@ -48,6 +48,8 @@ endif
 # Make would otherwise take the folder tests/cli for a copy of tests/cli.sh.
 %: %.sh
 
-EXTRA_DIST += $(COMMAND_TESTS) tests/install.sh tests/python.sh tests/tap.sh tests/cli tests/cuda \
+EXTRA_DIST += $(COMMAND_TESTS) tests/install.sh tests/python.sh tests/tap.sh tests/on-hardware.sh \
+	tests/cli tests/cuda \
 	tests/faults tests/formats tests/frontend tests/instructions tests/kernels tests/oracle \
 	tests/tensor tests/timing tests/fuzz/found tests/fuzz/seeds
+EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/recordings))

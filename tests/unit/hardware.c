@@ -1,7 +1,5 @@
 #include "tests/unit/hardware.h"
 
-#include "tests/unit/harness.h"
-
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -9,11 +7,12 @@
 #include <sys/stat.h>
 
 // From the driver API's reference.
-enum { INVALID_PTX = 218, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+enum { NO_BINARY_FOR_GPU = 209, INVALID_PTX = 218, UNSUPPORTED_PTX_VERSION = 222 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 
 static void *driver;
 static char gpu_name[256], *head, *recordings;
-static int driver_version;
+static int driver_version, capability;
 
 static void *function_named(const char *name) {
     void *function = driver ? dlsym(driver, name) : NULL;
@@ -45,6 +44,7 @@ void hardware_open(const char *folder) {
     CALL(cuDeviceGetAttribute, &minor, CAPABILITY_MINOR, device);
     CALL(cuDevicePrimaryCtxRetain, &context, device);
     CALL(cuCtxSetCurrent, context);
+    capability = 10 * major + minor;
     // CUDA 12.4 has PTX 8.4 and CUDA 13.0 has 9.0. From 12.6 on, PTX 8 is one behind.
     int release = driver_version % 1000 / 10;
     head = format_text(
@@ -59,30 +59,66 @@ void hardware_open(const char *folder) {
 
 const char *hardware_head(void) { return head; }
 
-bool hardware_run(const char *ptx, unsigned blocks, unsigned threads, void *data, size_t bytes) {
+bool hardware_run(const char *ptx, const char *name, heddle_shape shape, void *data, size_t bytes) {
     void *module = NULL, *kernel = NULL, *copy = NULL;
     int loaded = TRY(cuModuleLoadData, &module, ptx);
-    if (loaded == INVALID_PTX) return false;
+    if (loaded == NO_BINARY_FOR_GPU || loaded == INVALID_PTX || loaded == UNSUPPORTED_PTX_VERSION)
+        return false;
     require("cuModuleLoadData", loaded);
-    CALL(cuModuleGetFunction, &kernel, module, "k");
+    CALL(cuModuleGetFunction, &kernel, module, name);
     CALL(cuMemAlloc_v2, &copy, bytes);
     CALL(cuMemcpyHtoD_v2, copy, data, bytes);
-    CALL(cuLaunchKernel, kernel, blocks, 1, 1, threads, 1, 1, 0, NULL, (void *[]){&copy}, NULL);
+    CALL(cuLaunchKernel, kernel, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
+         shape.block.y, shape.block.z, (unsigned)shape.shared_bytes, NULL, (void *[]){&copy}, NULL);
     CALL(cuMemcpyDtoH_v2, data, copy, bytes);
     CALL(cuMemFree_v2, copy);
     CALL(cuModuleUnload, module);
     return true;
 }
 
-void hardware_record(bool expands, void (*record)(void *out, char *line)) {
-    char *path = format_text("%s/%s", recordings, strchr(current_file(), '/') + 1),
-         *unfinished = format_text("%s/unfinished", recordings);
-    *strrchr(path, '/') = '-';
-    FILE *out = fopen(unfinished, "w");
-    if (!out) exit(printf("Bail out! cannot write %s\n", unfinished) > 0);
-    fprintf(out, "# %s, as run on: %s, with the driver of CUDA %d.%d\n", current_file(), gpu_name,
-            driver_version / 1000, driver_version % 1000 / 10);
-    for_each_line(expands, record, out);
+// One whose arithmetic is this GPU's.
+static const char *description(void) {
+    return capability < 70   ? "p100"
+           : capability < 75 ? "v100"
+           : capability < 80 ? "rtx2080ti"
+           : capability < 86 ? "a100"
+           : capability < 89 ? "a40"
+           : capability < 90 ? "l40"
+                             : "h100";
+}
+
+static char *unfinished_path(void) { return format_text("%s/unfinished", recordings); }
+
+FILE *recording_begin(void) {
+    char *path = unfinished_path();
+    FILE *out = fopen(path, "w");
+    if (!out) exit(printf("Bail out! cannot write %s\n", path) > 0);
+    fprintf(out, "# %s, as run on: %s, with the driver of CUDA %d.%d\n" RUNS_ON "%s\n",
+            current_file(), gpu_name, driver_version / 1000, driver_version % 1000 / 10,
+            description());
+    free(path);
+    return out;
+}
+
+void recording_end(FILE *out, const char *extension) {
+    const char *name = strchr(current_file(), '/') + 1;
+    char *path = format_text("%s/%.*s.%s", recordings, (int)strcspn(name, "."), name, extension),
+         *unfinished = unfinished_path(), *folder_ends = strchr(path + strlen(recordings) + 1, '/');
+    if (folder_ends) *folder_ends = '-';
     EXPECT(!fclose(out) && !rename(unfinished, path), "cannot write %s", path);
     free(path), free(unfinished);
+}
+
+void hardware_record(const char *extension, bool expands, void (*record)(void *out, char *line)) {
+    FILE *out = recording_begin();
+    for_each_line(expands, record, out);
+    recording_end(out, extension);
+}
+
+void add_replays(const char *extension, void (*function)(void)) {
+    const char *folder = getenv("HEDDLE_RECORDINGS");
+    char *pattern =
+        format_text("%s/*/*.%s", folder ? folder : SOURCE_ROOT "/tests/recordings", extension);
+    add_file_tests(pattern, function);
+    free(pattern);
 }

@@ -81,6 +81,14 @@ char *read_text(const char *path) {
     return text;
 }
 
+const char *current_gpu(void) {
+    static char name[32];
+    char *text = read_text(current_file()), *at = strstr(text, RUNS_ON);
+    bool is_named = at && sscanf(at, RUNS_ON "%31s", name) == 1;
+    free(text);
+    return is_named ? name : "h100";
+}
+
 static size_t expand(char *line, void (*visit)(void *context, char *line), void *context) {
     const char *open = strchr(line, '{'), *close = strchr(line, '}');
     if (!open) return visit(context, line), 1;
@@ -248,6 +256,9 @@ int main(int count, char **arguments) {
         hardware_open(arguments[2]);
         add_instruction_recorders();
         add_oracle_recorders();
+        add_narrow_recorders();
+        add_tensor_recorders();
+        add_kernel_recorders();
     } else {
         wanted = first;
         add_all_tests();

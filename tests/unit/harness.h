@@ -24,6 +24,10 @@ void add_test(const char *name, void (*function)(void));
 void add_file_tests(const char *pattern, void (*function)(void));
 const char *current_file(void);
 
+// The description that a line of the current file names after RUNS_ON, or else h100.
+#define RUNS_ON "# runs on: "
+const char *current_gpu(void);
+
 char *read_text(const char *path); // relative to the source tree's root, unless absolute
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t next_random(uint64_t *state);
@@ -72,6 +76,9 @@ void add_instruction_tests(void);
 void add_oracle_tests(void);
 void add_instruction_recorders(void);
 void add_oracle_recorders(void);
+void add_narrow_recorders(void);
+void add_tensor_recorders(void);
+void add_kernel_recorders(void);
 void add_support_tests(void);
 void write_support_table(FILE *out);
 void add_kernel_tests(void);

@@ -6,7 +6,7 @@
 // Each case runs on every vector path: on a whole warp, and then with every third lane branching
 // around it, whose registers must not change.
 //
-// Recordings from GPUs, in tests/recordings or the folder HEDDLE_RECORDINGS, have the same format.
+// Recordings from GPUs whose names end in .txt have the same format.
 #include "tests/unit/hardware.h"
 #include "tests/unit/harness.h"
 
@@ -154,9 +154,7 @@ static void run_file(void) {
     size_t cases = 0;
     for (size_t simd = 0; simd < SIMD_COUNT; simd++) {
         Path path = {.simd = simd_names[simd]};
-        if (!bench_open(&path.bench, strstr(current_file(), "/pascal/") ? "p100" : "h100", "",
-                        false, 1, path.simd))
-            continue;
+        if (!bench_open(&path.bench, current_gpu(), "", false, 1, path.simd)) continue;
         path.exchange = bench_memory(&path.bench, sizeof(Exchange));
         cases = for_each_line(false, run_case, &path);
         bench_close(&path.bench);
@@ -164,20 +162,35 @@ static void run_file(void) {
     if (!cases) skip("it has no case");
 }
 
+static void assemble_case(void *nvcc, char *line) {
+    Case one = parse_case(line);
+    char *ptx = kernel_for(&one, PTX_HEAD, &(Exchange){0}),
+         *command = format_text("'%.*sptxas' -w -arch=sm_100a -o /dev/null /dev/stdin",
+                                (int)(strrchr(nvcc, '/') + 1 - (char *)nvcc), (char *)nvcc);
+    FILE *ptxas = popen(command, "w"); // NOLINT(cert-env33-c)
+    fputs(ptx, ptxas);
+    EXPECT(!pclose(ptxas), "ptxas refuses %s", one.ptx);
+    free(ptx), free(command);
+}
+
+// Or else no GPU could confirm a case.
+static void run_and_assemble_file(void) {
+    char *nvcc = getenv("NVCC");
+    run_file();
+    if (nvcc && strchr(nvcc, '/')) for_each_line(false, assemble_case, nvcc);
+}
+
 void add_instruction_tests(void) {
-    const char *folder = getenv("HEDDLE_RECORDINGS");
-    char *recordings = format_text("%s/*/*.txt", folder ? folder : SOURCE_ROOT "/tests/recordings");
-    add_file_tests("instructions/*.txt", run_file);
-    add_file_tests("instructions/pascal/*.txt", run_file);
-    add_file_tests(recordings, run_file);
-    free(recordings);
+    add_file_tests("instructions/*.txt", run_and_assemble_file);
+    add_file_tests("instructions/pascal/*.txt", run_and_assemble_file);
+    add_replays("txt", run_file);
 }
 
 static void record_case(void *out, char *line) {
     Exchange exchange = {0};
     Case one = parse_case(line);
     char *ptx = kernel_for(&one, hardware_head(), &exchange);
-    bool ran = hardware_run(ptx, 1, LANES, &exchange, sizeof exchange);
+    bool ran = hardware_run(ptx, "k", line_of(1, LANES), &exchange, sizeof exchange);
     free(ptx);
     fprintf(out, ran ? "%s given" : "# not on this GPU: %s\n", one.ptx);
     if (!ran) return;
@@ -190,6 +203,6 @@ static void record_case(void *out, char *line) {
     fputc('\n', out);
 }
 
-static void record_file(void) { hardware_record(false, record_case); }
+static void record_file(void) { hardware_record("txt", false, record_case); }
 
 void add_instruction_recorders(void) { add_file_tests("instructions/*.txt", record_file); }

@@ -9,7 +9,7 @@
 //     ld.u32 ...; // finding: KIND: TEXT       a finding on this line, whose message has the text
 //
 // It runs on every vector path, on two host threads, under both timing models, and with checkers.
-#include "tests/unit/harness.h"
+#include "tests/unit/hardware.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +68,13 @@ static void check_findings(const Bench *bench, const char *ptx, const char *mode
     EXPECT(!*next, "%s: unwanted findings: %s", mode, next);
 }
 
+static void check_words(const Script *script, const uint32_t *out, const char *mode) {
+    size_t i = 0;
+    while (i < script->count && out[i] == script->words[i]) i++;
+    EXPECT(i == script->count, "%s: word %zu is %u (0x%x), not %u", mode, i, out[i], out[i],
+           script->words[i]);
+}
+
 static void run_on(Bench *bench, const Script *script, const char *ptx, const char *mode) {
     uint32_t *out = bench_memory(bench, script->count * sizeof *out);
     heddle_status status =
@@ -75,10 +82,7 @@ static void run_on(Bench *bench, const Script *script, const char *ptx, const ch
     EXPECT(script->stops ? status >= HEDDLE_ILLEGAL_ADDRESS : !status, "%s: status %d: %s", mode,
            status, heddle_error());
     check_findings(bench, ptx, mode);
-    size_t i = 0;
-    while (i < script->count && out[i] == script->words[i]) i++;
-    EXPECT(i == script->count, "%s: word %zu is %u (0x%x), not %u", mode, i, out[i], out[i],
-           script->words[i]);
+    check_words(script, out, mode);
     EXPECT(!strcmp(bench->printed, script->printed), "%s: it printed: %s", mode, bench->printed);
     bench_close(bench);
 }
@@ -102,4 +106,45 @@ static void run_file(void) {
     free(ptx);
 }
 
-void add_kernel_tests(void) { add_file_tests("kernels/*.ptx", run_file); }
+// A recording names its kernel on its first line, and has the words that a GPU gave.
+static void replay_file(void) {
+    char *recording = read_text(current_file()), path[256] = "";
+    EXPECT_EQUAL(sscanf(recording, "# %255[^,]", path), 1);
+    char *ptx = read_text(path);
+    Script script = {0};
+    read_script(&script, ptx);
+    script.count = 0;
+    read_script(&script, recording);
+    Bench bench;
+    bench_open(&bench, current_gpu(), "", false, 1, NULL);
+    run_on(&bench, &script, ptx, "replayed");
+    free(ptx), free(recording);
+}
+
+void add_kernel_tests(void) {
+    add_file_tests("kernels/*.ptx", run_file);
+    add_replays("words", replay_file);
+}
+
+static void record_file(void) {
+    static uint32_t words[MAX_WORDS];
+    char *ptx = read_text(current_file());
+    Script script = {0};
+    read_script(&script, ptx);
+    memset(words, 0, sizeof words);
+    if (strstr(ptx, "// finding: ") || *script.printed) {
+        skip("it is about Heddle's own behaviour");
+    } else if (!hardware_run(ptx, "test", script.shape, words, sizeof words)) {
+        skip("this GPU cannot run it");
+    } else {
+        FILE *out = recording_begin();
+        check_words(&script, words, "the GPU");
+        fputs("// out:", out);
+        for (size_t i = 0; i < script.count; i++) fprintf(out, " %u", words[i]);
+        fputc('\n', out);
+        recording_end(out, "words");
+    }
+    free(ptx);
+}
+
+void add_kernel_recorders(void) { add_file_tests("kernels/*.ptx", record_file); }

@@ -1,5 +1,7 @@
 #include "tests/unit/layouts.h"
 
+#include "tests/unit/hardware.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -264,17 +266,16 @@ static void write_product(FILE *out, const Product *p) {
           out);
 }
 
-static char *kernel_for(const Product *p) {
+static char *kernel_for(const Product *p, const char *head) {
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
-    fprintf(out,
-            PTX_HEAD_FOR("sm_90a") ".entry k(.param .u64 memory) {\n"
-                                   ".reg .b32 tid, t, metadata; .reg .b64 all, at, to; "
-                                   "ld.param.u64 all, [memory];\n"
-                                   "mov.u32 tid, %%tid.x; mad.wide.u32 at, tid, 4, all; "
-                                   "ld.global.b32 metadata, [at+%zu];\n",
-            offsetof(Memory, metadata));
+    fprintf(
+        out,
+        "%s.entry k(.param .u64 memory) {\n"
+        ".reg .b32 tid, t, metadata; .reg .b64 all, at, to; ld.param.u64 all, [memory];\n"
+        "mov.u32 tid, %%tid.x; mad.wide.u32 at, tid, 4, all; ld.global.b32 metadata, [at+%zu];\n",
+        head, offsetof(Memory, metadata));
     for (Role role = A; role <= D; role++)
         fprintf(out, ".reg .b%u %c<%u>;\n", MAX(bits_in(p->types[role]), 32), "abcd"[role],
                 MAX(registers_of(p, role), 1));
@@ -286,15 +287,19 @@ static char *kernel_for(const Product *p) {
     return text;
 }
 
-void multiply(Bench *bench, const Product *p, Numbers *numbers) {
-    Memory *memory = bench_memory(bench, sizeof *memory);
+bool multiply(Bench *bench, const Product *p, Numbers *numbers) {
+    Memory *memory = bench ? bench_memory(bench, sizeof *memory) : calloc(1, sizeof *memory);
     for (Role role = A; role <= C; role++) transfer_matrix(p, role, memory, numbers);
     if (p->is_sparse) write_metadata(p, memory, numbers);
-    char *ptx = kernel_for(p);
+    char *ptx = kernel_for(p, bench ? PTX_HEAD_FOR("sm_90a") : hardware_head());
     heddle_shape shape = line_of(1, threads_of(p));
-    REQUIRE_OK(heddle_launch(bench_kernel(bench, ptx), &shape, (void *[]){&memory}));
-    EXPECT(!*bench->findings, "%s: %s", p->spelling, bench->findings);
+    bool ran = bench || hardware_run(ptx, "k", shape, memory, sizeof *memory);
+    if (bench) {
+        REQUIRE_OK(heddle_launch(bench_kernel(bench, ptx), &shape, (void *[]){&memory}));
+        EXPECT(!*bench->findings, "%s: %s", p->spelling, bench->findings);
+    }
     transfer_matrix(p, D, memory, numbers);
-    REQUIRE_OK(heddle_free(bench->device, memory));
+    bench ? REQUIRE_OK(heddle_free(bench->device, memory)) : free(memory);
     free(ptx);
+    return ran;
 }

@@ -31,5 +31,6 @@ unsigned bits_in(const char *type);
 unsigned sparse_group(const Product *product);
 bool sparse_keeps(const Product *product, const Numbers *numbers, unsigned row, unsigned k);
 
-// Fills in `d`. An f16 is rounded to nearest; other values must fit their types.
-void multiply(Bench *bench, const Product *product, Numbers *numbers);
+// Fills in `d`. An f16 is rounded to nearest; other values must fit their types. Without a bench it
+// uses the GPU, and is false where that does not have the instruction.
+bool multiply(Bench *bench, const Product *product, Numbers *numbers);

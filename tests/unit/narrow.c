@@ -1,13 +1,13 @@
 // Conversions to and from the floats of eight bits and fewer, and tf32, against MPFR. Every 16-bit
 // input is tried; f32 inputs are those of bf16, and their neighbours on both sides.
-#include "tests/unit/harness.h"
+#include "tests/unit/hardware.h"
 
 #include <math.h>
 #include <mpfr.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CASES = 1 << 16, BLOCK = 128 };
+enum { CASES = 1 << 16, BLOCK = 128, RECORDED_CASES = 16 };
 
 // As the ISA's section on alternate formats gives them. Codes above `largest` are not finite.
 typedef struct {
@@ -54,21 +54,42 @@ static bool is_same(double a, double b) {
 typedef struct {
     Bench bench;
     uint32_t (*cases)[2];
+    FILE *recording; // where a GPU runs them instead
 } Rig;
 
-// The input is in `r`, `h`, `c`, and the upper half of `both`. The result goes to `out`.
-static void run(Rig *rig, const char *instructions) {
+// From the input in r1. Its low bits are in h1 and c1, and the upper half of r2.
+#define SOURCES "cvt.u16.u32 h1, r1; cvt.u8.u32 c1, r1; shl.b32 r2, r1, 16; "
+
+// As a line of tests/instructions.
+static void record(const Rig *rig, const char *instructions, uint32_t i) {
+    fprintf(rig->recording, SOURCES "%s; given r1=0x%x gives r0=0x%x\n", instructions,
+            rig->cases[i][0], rig->cases[i][1]);
+}
+
+// The result goes to r0. False where the GPU does not have the instruction.
+static bool run(Rig *rig, const char *instructions) {
     char *ptx = format_text(
-        PTX_HEAD
-        ".entry k(.param .u64 cases) { .reg .b32 i, t, r, both, out; .reg .b16 h; .reg .b8 c;"
+        "%s.entry k(.param .u64 cases) { .reg .b32 i, t, r<3>; .reg .b16 h1; .reg .b8 c1;"
         ".reg .b64 at; mov.u32 i, %%ctaid.x; mov.u32 t, %%tid.x; mad.lo.u32 i, i, %d, t;"
-        "ld.param.u64 at, [cases]; mad.wide.u32 at, i, 8, at; ld.global.u32 r, [at];"
-        "cvt.u16.u32 h, r; cvt.u8.u32 c, r; shl.b32 both, r, 16; %s;"
-        "st.global.u32 [at+4], out; }",
-        BLOCK, instructions);
+        "ld.param.u64 at, [cases]; mad.wide.u32 at, i, 8, at; ld.global.u32 r1, [at];" SOURCES
+        "%s; st.global.u32 [at+4], r0; }",
+        rig->recording ? hardware_head() : PTX_HEAD, BLOCK, instructions);
     heddle_shape shape = line_of(CASES / BLOCK, BLOCK);
-    REQUIRE_OK(heddle_launch(bench_kernel(&rig->bench, ptx), &shape, (void *[]){&rig->cases}));
+    bool ran =
+        !rig->recording || hardware_run(ptx, "k", shape, rig->cases, CASES * sizeof *rig->cases);
+    if (!rig->recording)
+        REQUIRE_OK(heddle_launch(bench_kernel(&rig->bench, ptx), &shape, (void *[]){&rig->cases}));
+    for (uint32_t i = 1; rig->recording && ran && i <= RECORDED_CASES; i++)
+        record(rig, instructions, i * (CASES / RECORDED_CASES - 9));
     free(ptx);
+    return ran;
+}
+
+// The first case that is wrong ends a check, and is recorded too.
+static bool note(const Rig *rig, const char *instructions, uint32_t i, bool is_right) {
+    EXPECT(is_right, "%s: 0x%x gives 0x%x", instructions, rig->cases[i][0], rig->cases[i][1]);
+    if (!is_right && rig->recording) record(rig, instructions, i);
+    return is_right;
 }
 
 static void fill_inputs(Rig *rig, Format from, int nudge) {
@@ -82,13 +103,13 @@ static unsigned element_bits(Format f) { return f.largest == 7 ? 4 : 8; }
 static void check_narrowing(Rig *rig, Format to, Format from, bool relu, int nudge) {
     bool is_single = from.fraction_bits == single.fraction_bits, tiny = element_bits(to) == 4;
     char *text =
-        format_text("cvt.rn.satfinite%s.%sx2.%s%s %s, %s; cvt.u32.u%d out, %s", relu ? ".relu" : "",
-                    to.name, from.name, is_single ? "" : "x2", tiny ? "c" : "h",
-                    is_single ? "r, 0.0" : "both", tiny ? 8 : 16, tiny ? "c" : "h");
+        format_text("cvt.rn.satfinite%s.%sx2.%s%s %s, %s; cvt.u32.u%d r0, %s", relu ? ".relu" : "",
+                    to.name, from.name, is_single ? "" : "x2", tiny ? "c1" : "h1",
+                    is_single ? "r1, 0.0" : "r2", tiny ? 8 : 16, tiny ? "c1" : "h1");
     fill_inputs(rig, from, nudge);
-    run(rig, text);
+    bool right = run(rig, text);
     double most = value_of(to, to.largest);
-    bool has_nan = to.largest + 1 < sign_of(to), right = true;
+    bool has_nan = to.largest + 1 < sign_of(to);
     for (uint32_t i = 0; right && i < CASES; i++) {
         double input = value_of(from, rig->cases[i][0]),
                want = isnan(input) ? (has_nan ? NAN : most)
@@ -96,65 +117,76 @@ static void check_narrowing(Rig *rig, Format to, Format from, bool relu, int nud
                           ? 0
                           : fmax(-most, fmin(rounded(to, input, MPFR_RNDN), most));
         uint32_t got = rig->cases[i][1];
-        right = is_same(value_of(to, got >> element_bits(to)), want) &&
-                !(got & low_bits(element_bits(to)));
-        EXPECT(right, "%s: 0x%x gives 0x%x, not %g", text, rig->cases[i][0], got, want);
+        right = note(rig, text, i,
+                     is_same(value_of(to, got >> element_bits(to)), want) &&
+                         !(got & low_bits(element_bits(to))));
     }
     free(text);
 }
 
 static void check_widening(Rig *rig, Format to, Format from) {
     unsigned bits = element_bits(from);
-    char *text = format_text("cvt.rn.%sx2.%sx2 out, %s", to.name, from.name, bits == 4 ? "c" : "h");
+    char *text =
+        format_text("cvt.rn.%sx2.%sx2 r0, %s", to.name, from.name, bits == 4 ? "c1" : "h1");
     fill_inputs(rig, half, 0);
-    run(rig, text);
-    bool right = true;
+    bool right = run(rig, text);
     for (uint32_t i = 0; right && i < 1u << 2 * bits; i++) {
         uint32_t got = rig->cases[i][1];
-        right = is_same(value_of(to, got), value_of(from, i)) &&
-                is_same(value_of(to, got >> 16), value_of(from, i >> bits));
-        EXPECT(right, "%s: 0x%x gives 0x%x", text, i, got);
+        right = note(rig, text, i,
+                     is_same(value_of(to, got), value_of(from, i)) &&
+                         is_same(value_of(to, got >> 16), value_of(from, i >> bits)));
     }
     free(text);
 }
 
 static void check_tf32(Rig *rig, const char *rounding, mpfr_rnd_t mode, int nudge) {
-    char *text = format_text("cvt.%s.tf32.f32 out, r", rounding);
+    char *text = format_text("cvt.%s.tf32.f32 r0, r1", rounding);
     fill_inputs(rig, single, nudge);
-    run(rig, text);
-    bool right = true;
+    bool right = run(rig, text);
     for (uint32_t i = 0; right && i < CASES; i++) {
         double input = value_of(single, rig->cases[i][0]), want = rounded(tf32, input, mode),
                most = value_of(tf32, tf32.largest);
         if (fabs(want) > most) want = copysign(strstr(rounding, "finite") ? most : INFINITY, want);
-        right = isnan(input) || is_same(value_of(single, rig->cases[i][1]), want);
-        EXPECT(right, "%s: 0x%x gives 0x%x", text, rig->cases[i][0], rig->cases[i][1]);
+        right =
+            note(rig, text, i, isnan(input) || is_same(value_of(single, rig->cases[i][1]), want));
     }
     free(text);
 }
 
-static void narrow_floats_convert_as_mpfr_says(void) {
-    Rig rig;
-    bench_open(&rig.bench, "h100", "", false, 1, NULL);
-    rig.cases = bench_memory(&rig.bench, CASES * sizeof *rig.cases);
+static void check_all(Rig *rig) {
     for (const Format *f = narrow_formats; f < narrow_formats + COUNT_OF(narrow_formats); f++) {
-        check_widening(&rig, half, *f);
-        check_widening(&rig, brain, *f);
+        check_widening(rig, half, *f);
+        check_widening(rig, brain, *f);
         for (int relu = 0; relu < 2; relu++) {
-            check_narrowing(&rig, *f, half, relu, 0);
-            check_narrowing(&rig, *f, brain, relu, 0);
-            for (int nudge = -1; nudge <= 1; nudge++)
-                check_narrowing(&rig, *f, single, relu, nudge);
+            check_narrowing(rig, *f, half, relu, 0);
+            check_narrowing(rig, *f, brain, relu, 0);
+            for (int nudge = -1; nudge <= 1; nudge++) check_narrowing(rig, *f, single, relu, nudge);
         }
     }
     static const int around_ties[] = {-1, 0xfff, 0x1000, 0x1001, 0x3000};
     for (size_t i = 0; i < COUNT_OF(around_ties); i++) {
-        check_tf32(&rig, "rn", MPFR_RNDN, around_ties[i]);
-        check_tf32(&rig, "rz", MPFR_RNDZ, around_ties[i]);
-        check_tf32(&rig, "rna", MPFR_RNDNA, around_ties[i]);
-        check_tf32(&rig, "rna.satfinite", MPFR_RNDNA, around_ties[i]);
+        check_tf32(rig, "rn", MPFR_RNDN, around_ties[i]);
+        check_tf32(rig, "rz", MPFR_RNDZ, around_ties[i]);
+        check_tf32(rig, "rna", MPFR_RNDNA, around_ties[i]);
+        check_tf32(rig, "rna.satfinite", MPFR_RNDNA, around_ties[i]);
     }
+}
+
+static void narrow_floats_convert_as_mpfr_says(void) {
+    Rig rig = {0};
+    bench_open(&rig.bench, "h100", "", false, 1, NULL);
+    rig.cases = bench_memory(&rig.bench, CASES * sizeof *rig.cases);
+    check_all(&rig);
     bench_close(&rig.bench);
 }
 
 void add_narrow_tests(void) { ADD_TEST(narrow_floats_convert_as_mpfr_says); }
+
+static void record_all(void) {
+    static uint32_t cases[CASES][2];
+    Rig rig = {.cases = cases, .recording = recording_begin()};
+    check_all(&rig);
+    recording_end(rig.recording, "txt");
+}
+
+void add_narrow_recorders(void) { add_test("tests/narrow", record_all); }

@@ -138,7 +138,10 @@ static size_t make_cases(const Question *q, Case *cases) {
     return count;
 }
 
-static unsigned register_bits(NumberType type) { return MAX(16, type.bits * type.elements); }
+// A byte has a wider register, except beside bf16, where ptxas refuses one.
+static unsigned register_bits(const Question *q, NumberType type) {
+    return MAX(says(q, "bf16") ? 8 : 16, type.bits * type.elements);
+}
 
 static char *kernel_for(const Question *q, const char *head) {
     char *text;
@@ -150,11 +153,11 @@ static char *kernel_for(const Question *q, const char *head) {
         ".entry k(.param .u64 cases) { .reg .b32 block, thread; .reg .b64 at; .reg .b%u d;\n"
         "mov.u32 block, %%ctaid.x; mov.u32 thread, %%tid.x; mad.lo.u32 thread, block, %d, thread;\n"
         "ld.param.u64 at, [cases]; mad.wide.u32 at, thread, %zu, at;\n",
-        register_bits(q->result), BLOCK, sizeof(Case));
+        register_bits(q, q->result), BLOCK, sizeof(Case));
     // A 16-bit source is loaded with its sign, so that the spare bits of its row are not zero.
     for (unsigned i = 0; i < q->source_count; i++)
-        fprintf(out, ".reg .b%u s%u; ld.global.s%u s%u, [at+%u];\n", register_bits(q->sources[i]),
-                i, register_bits(q->sources[i]), i, 8 * i);
+        fprintf(out, ".reg .b%u s%u; ld.global.s%u s%u, [at+%u];\n",
+                register_bits(q, q->sources[i]), i, register_bits(q, q->sources[i]), i, 8 * i);
     fprintf(out, "%s d", q->spelling);
     for (unsigned i = 0; i < q->source_count; i++) fprintf(out, ", s%u", i);
     fprintf(out, ";\nst.global.b%u [at+32], d; }", q->result.bits * q->result.elements);
@@ -219,17 +222,22 @@ static void run_file(void) {
 
 void add_oracle_tests(void) { add_file_tests("oracle/*.txt", run_file); }
 
-static char register_letter(NumberType type) { return "hr?l"[register_bits(type) / 16 - 1]; }
+static char register_letter(const Question *q, NumberType type) {
+    return "chrl"[lowest_bit(register_bits(q, type) / 8)];
+}
 
 // As a line of tests/instructions. Bits of a register above an 8-bit result were not stored.
 static void write_case(FILE *out, const Question *q, const Case *one) {
-    fprintf(out, "%s %c0", q->spelling, register_letter(q->result));
+    fprintf(out, "%s %c0", q->spelling, register_letter(q, q->result));
     for (unsigned i = 0; i < q->source_count; i++)
-        fprintf(out, ", %c%u", register_letter(q->sources[i]), i + 1);
-    fputs(q->result.bits == 8 ? "; and.b16 h0, h0, 255; given" : "; given", out);
+        fprintf(out, ", %c%u", register_letter(q, q->sources[i]), i + 1);
+    fputs(q->result.bits < register_bits(q, q->result) && q->result.elements == 1
+              ? "; and.b16 h0, h0, 255; given"
+              : "; given",
+          out);
     for (unsigned i = 0; i < q->source_count; i++)
-        fprintf(out, " %c%u=0x%" PRIx64, register_letter(q->sources[i]), i + 1, one->inputs[i]);
-    fprintf(out, " gives %c0=0x%" PRIx64 "\n", register_letter(q->result), one->result);
+        fprintf(out, " %c%u=0x%" PRIx64, register_letter(q, q->sources[i]), i + 1, one->inputs[i]);
+    fprintf(out, " gives %c0=0x%" PRIx64 "\n", register_letter(q, q->result), one->result);
 }
 
 // The GPU runs every case. A spread of them is kept, and the first that the oracle disputes.
@@ -239,7 +247,8 @@ static void record_form(void *out, char *line) {
     Question q = ask(line);
     size_t count = make_cases(&q, cases), disputed = 0;
     char *ptx = kernel_for(&q, hardware_head());
-    bool ran = hardware_run(ptx, (unsigned)(count / BLOCK), BLOCK, cases, count * sizeof *cases);
+    bool ran = hardware_run(ptx, "k", line_of((uint32_t)(count / BLOCK), BLOCK), cases,
+                            count * sizeof *cases);
     free(ptx);
     if (!ran) {
         fprintf(out, "# not on this GPU: %s\n", q.spelling);
@@ -253,6 +262,6 @@ static void record_form(void *out, char *line) {
             write_case(out, &q, &cases[i]);
 }
 
-static void record_file(void) { hardware_record(true, record_form); }
+static void record_file(void) { hardware_record("txt", true, record_form); }
 
 void add_oracle_recorders(void) { add_file_tests("oracle/*.txt", record_file); }

@@ -2,6 +2,9 @@
 // small whole numbers, which no type rounds. Rounding is compared with results recorded on GPUs.
 #include "tests/unit/layouts.h"
 
+#include "tests/unit/hardware.h"
+
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +44,7 @@ static double plain_result(const Product *p, unsigned i, unsigned j) {
                                             : (int32_t)(uint32_t)(int64_t)sum;
 }
 
-static void check_form(void *bench, char *spelling) {
+static bool places_every_element(Bench *bench, const char *spelling) {
     static uint64_t seed = 3;
     Product p = product_named(spelling);
     for (unsigned way = 0; way < (p.is_wgmma || p.is_sparse ? 4 : 2); way++) {
@@ -50,13 +53,16 @@ static void check_form(void *bench, char *spelling) {
         p.transposed = way & 2 && bits_in(p.types[A]) == 16;
         p.selector = p.is_sparse ? way % (16 * sparse_group(&p) / p.k) : 0;
         choose_numbers(&p, &seed);
-        multiply(bench, &p, &numbers);
+        if (!multiply(bench, &p, &numbers)) return false;
         unsigned wrong = 0;
         for (unsigned i = 0; i < p.m; i++)
             for (unsigned j = 0; j < p.n; j++) wrong += numbers.d[i][j] != plain_result(&p, i, j);
         EXPECT(!wrong, "%s, way %u: %u wrong", spelling, way, wrong);
     }
+    return true;
 }
+
+static void check_form(void *bench, char *spelling) { places_every_element(bench, spelling); }
 
 static void run_file(void) {
     size_t forms = 0;
@@ -83,6 +89,27 @@ static void tensor_cores_pass_on_infinity_and_nan(void) {
     EXPECT(isnan(numbers.d[0][1]), "infinity times 0");
     EXPECT(numbers.d[1][0] == 0x1p-140, "nothing added to a subnormal");
     bench_close(&bench);
+}
+
+// CUDA 9 and 10 could ask for this, as the programming guide's `satf`.
+static void old_wmma_saturates_before_ampere(void) {
+    static const char *const ptx =
+        ".version 6.4\n.target sm_70\n.address_size 64\n.entry k(.param .u64 out) {"
+        ".reg .b32 z, up, down, nan, d<8>; .reg .b64 at; ld.param.u64 at, [out]; mov.b32 z, 0;"
+        "mov.b32 up, 0x7f800000; mov.b32 down, 0xff800000; mov.b32 nan, 0x7fc00000;"
+        "wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32.satfinite {d0,d1,d2,d3,d4,d5,d6,d7},"
+        "{z,z,z,z,z,z,z,z}, {z,z,z,z,z,z,z,z}, {up,down,nan,z,z,z,z,z};"
+        "st.global.v4.b32 [at], {d0,d1,d2,d3}; }";
+    for (int saturates = 0; saturates < 2; saturates++) {
+        Bench bench;
+        bench_open(&bench, saturates ? "v100" : "a100", "", false, 1, NULL);
+        float *out = bench_memory(&bench, 4 * sizeof *out), most = saturates ? FLT_MAX : INFINITY;
+        heddle_shape shape = line_of(1, 32);
+        REQUIRE_OK(heddle_launch(bench_kernel(&bench, ptx), &shape, (void *[]){&out}));
+        EXPECT(out[0] == most && out[1] == -most && (saturates ? out[2] == 0 : isnan(out[2])),
+               "it gives %g, %g and %g", out[0], out[1], out[2]);
+        bench_close(&bench);
+    }
 }
 
 static double next_float(char **at, int base) {
@@ -122,13 +149,8 @@ static void replay_files(Replay *replay, const Product *p, char **at, bool has_c
 
 // A line is a folder of recordings, and an instruction to replay them with.
 static void replay_line(void *context, char *line) {
-    static const char *const descriptions[][3] = {
-        {"V100", "v100", ""},
-        {"H100", "h100", ""},
-        {"A100", "h100",
-         "gpu.compute_capability=80 tensor.group_products=8 tensor.fraction_bits=24"},
-        {"L40S", "h100",
-         "gpu.compute_capability=89 tensor.group_products=8 tensor.fraction_bits=24"}};
+    static const char *const descriptions[][2] = {
+        {"V100", "v100"}, {"A100", "a100"}, {"L40S", "l40"}, {"H100", "h100"}};
     char gpu[8], type[8], spelling[128], *texts[4], *at[4];
     EXPECT_EQUAL(sscanf(line, "%7[^/]/%7s %127s", gpu, type, spelling), 3);
     Product p = product_named(spelling);
@@ -148,8 +170,7 @@ static void replay_line(void *context, char *line) {
     for (size_t i = 0; i < COUNT_OF(descriptions) * SIMD_COUNT; i++) {
         const char *const *description = descriptions[i / SIMD_COUNT];
         if (strcmp(gpu, description[0]) != 0 ||
-            !bench_open(&replay->bench, description[1], description[2], false, 1,
-                        simd_names[i % SIMD_COUNT]))
+            !bench_open(&replay->bench, description[1], "", false, 1, simd_names[i % SIMD_COUNT]))
             continue;
         replay_files(replay, &p, memcpy(at, texts, sizeof at), has_c, line);
         bench_close(&replay->bench);
@@ -166,8 +187,89 @@ static void replay_recordings(void) {
            replay.products);
 }
 
+// Our own recordings have a line for each dot product: a form, C, D, and then pairs of A and B. A
+// sparse A has the first half of each group.
+
+enum { DOTS = 8 };
+
+static void clear_numbers(void) {
+    memset(&numbers, 0, sizeof numbers);
+    memset(numbers.places, 0x4, sizeof numbers.places);
+}
+
+// The first products are of like sizes, and the next of unlike. The last two are tiny and huge.
+static double awkward_number(const char *type, unsigned dot, uint64_t *seed) {
+    static const struct {
+        const char *name;
+        int precision, least, most;
+    } types[] = {{"f16", 11, -14, 15},    {"bf16", 8, -126, 127}, {"tf32", 11, -126, 127},
+                 {"f32", 24, -126, 127},  {"e4m3", 4, -6, 7},     {"e5m2", 3, -14, 15},
+                 {"f64", 53, -1022, 1023}};
+    size_t row = 0;
+    while (row + 1 < COUNT_OF(types) && strcmp(types[row].name, type) != 0) row++;
+    int spread = (int)(next_random(seed) % (dot < DOTS / 2 ? 4 : 12)),
+        exponent = dot == DOTS - 2   ? types[row].least + spread / 3
+                   : dot == DOTS - 1 ? types[row].most - spread
+                                     : spread - 5;
+    uint64_t bits = next_random(seed);
+    return ldexp((bits >> 63 ? -1. : 1.) *
+                     (double)(bits & low_bits((unsigned)types[row].precision)),
+                 exponent + 1 - types[row].precision);
+}
+
+static void record_form(void *out, char *spelling) {
+    uint64_t seed = 5;
+    Product p = product_named(spelling);
+    bool ran = places_every_element(NULL, spelling);
+    fprintf(out, "# %s: %s\n", ran ? "ran" : "not on this GPU", spelling);
+    if (!ran || *p.types[D] == 's' || p.a_by_column || !p.b_by_column) return;
+    clear_numbers();
+    for (unsigned i = 0; i < DOTS; i++) {
+        numbers.c[i][i] = awkward_number(p.types[C], i, &seed);
+        for (unsigned k = 0; k < p.k; k++) {
+            if (p.is_sparse && !sparse_keeps(&p, &numbers, i, k)) continue;
+            numbers.a[i][k] = awkward_number(p.types[A], i, &seed);
+            numbers.b[k][i] = awkward_number(p.types[B], i < DOTS - 2 ? i : 0, &seed);
+        }
+    }
+    multiply(NULL, &p, &numbers);
+    for (unsigned i = 0; i < DOTS; i++) {
+        fprintf(out, "%s %a %a", spelling, numbers.c[i][i], numbers.d[i][i]);
+        for (unsigned k = 0; k < p.k; k++) fprintf(out, " %a %a", numbers.a[i][k], numbers.b[k][i]);
+        fputc('\n', out);
+    }
+}
+
+static void record_file(void) { hardware_record("dots", true, record_form); }
+
+void add_tensor_recorders(void) { add_file_tests("tensor/*mma.txt", record_file); }
+
+static void replay_dot(void *bench, char *line) {
+    char *at = strchrnul(line, ' ');
+    if (*at) *at++ = '\0';
+    Product p = product_named(line);
+    clear_numbers();
+    numbers.c[0][0] = strtod(at, &at);
+    double want = strtod(at, &at);
+    for (unsigned k = 0; k < p.k; k++)
+        numbers.a[0][k] = strtod(at, &at), numbers.b[k][0] = strtod(at, &at);
+    multiply(bench, &p, &numbers);
+    double got = numbers.d[0][0];
+    EXPECT(isnan(want) ? isnan(got) : got == want && signbit(got) == signbit(want),
+           "%s with C of %a: %a, not %a", line, numbers.c[0][0], got, want);
+}
+
+static void replay_dots(void) {
+    Bench bench;
+    bench_open(&bench, current_gpu(), "", false, 1, NULL);
+    if (!for_each_line(false, replay_dot, &bench)) skip("it has no case");
+    bench_close(&bench);
+}
+
 void add_tensor_tests(void) {
+    add_replays("dots", replay_dots);
     add_file_tests("tensor/*mma.txt", run_file);
     add_file_tests("tensor/recorded.txt", replay_recordings);
     ADD_TEST(tensor_cores_pass_on_infinity_and_nan);
+    ADD_TEST(old_wmma_saturates_before_ampere);
 }

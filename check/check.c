@@ -117,8 +117,10 @@ static void rerun(const Run *usual, uint64_t schedule) {
                .is_rerun = true,
                .keeps_journal = true};
     bool is_ready = launch_prepare_again(&again, usual->launch, usual->subject->program);
-    if (is_ready) run_pass(&run), pass_on_the_cut(&again, usual->launch);
-    if (is_ready) guard(&run, compare, &(Comparison){usual, &run}), undo(&run);
+    if (is_ready) {
+        run_pass(&run), pass_on_the_cut(&again, usual->launch);
+        guard(&run, compare, &(Comparison){usual, &run}), undo(&run);
+    }
     if (!is_ready || again.status == STATUS_NO_MEMORY) launch_stop(usual->launch, STATUS_NO_MEMORY);
     launch_release(&again);
     arena_free(&run.store.arena);

@@ -96,6 +96,7 @@ typedef struct {
 
 Contents read_file(const char *path, size_t limit);
 void free_contents(Contents *contents);
+size_t byte_order_mark_bytes(const void *text, size_t bytes); // that UTF-8 may start with
 
 // A regular file is replaced only once it is complete; a pipe or device is written in place.
 typedef struct {

@@ -58,11 +58,16 @@ void print_text(FILE *out, const char *text) {
     }
 }
 
+size_t whole_characters(const char *text, size_t bytes) {
+    while (bytes && (text[bytes] & 0xc0) == 0x80) bytes--;
+    return bytes;
+}
+
 void print_clipped(FILE *out, const char *text, int columns) {
     size_t length = strcspn(text, "\n");
     bool is_long = length > (size_t)columns;
     if (is_long) length = (size_t)columns - 3;
-    while (length && (text[length] & 0xc0) == 0x80) length--;
+    length = whole_characters(text, length);
     char *part = checked(strndup(text, length));
     print_text(out, part);
     if (is_long || text[length]) fputs("...", out);

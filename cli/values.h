@@ -37,4 +37,5 @@ void write_json(const char *path, const json_t *value);
 
 // Names and messages come from the user's files, and must not steer the terminal.
 void print_text(FILE *out, const char *text);
+size_t whole_characters(const char *text, size_t bytes);      // the most of `bytes` that split none
 void print_clipped(FILE *out, const char *text, int columns); // and to its first line

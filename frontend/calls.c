@@ -2,7 +2,6 @@
 #include "frontend/parser.h"
 
 #include <stdio.h>
-#include <string.h>
 
 // A vector or a .b128 is several registers, which are passed together through the stack.
 
@@ -141,6 +140,6 @@ void check_call(Parser *parser, Instruction *instruction, Operands given) {
     check_passed(parser, &results, callee ? &callee->results : NULL, true);
     check_passed(parser, &arguments, callee ? &callee->parameters : NULL, false);
     Operand parts[] = {results, target, arguments};
-    instruction->operands = memcpy(NEW_ARRAY(parser->arena, Operand, 3), parts, sizeof parts);
+    instruction->operands = arena_copy(parser->arena, parts, sizeof parts);
     instruction->operand_count = 3;
 }

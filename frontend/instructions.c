@@ -21,10 +21,10 @@ static const Opcode *read_opcode(Parser *parser, Name *spelling, Place place) {
                "'%s' is not a form of %.*s: a modifier is missing, or two do not go together", text,
                name_length, text);
     } else {
-        Opcode *last = memcpy(NEW(parser->arena, Opcode), &opcode, sizeof opcode);
+        Opcode *last = arena_copy(parser->arena, &opcode, sizeof opcode);
         for (spelling->opcode = last; last->other_operands; last = (Opcode *)last->alternative) {
             opcode = opcode_alternative(last);
-            last->alternative = memcpy(NEW(parser->arena, Opcode), &opcode, sizeof opcode);
+            last->alternative = arena_copy(parser->arena, &opcode, sizeof opcode);
         }
     }
     return spelling->opcode;

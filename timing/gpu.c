@@ -168,13 +168,14 @@ static int take_pair(void *context, const char *section, const char *name, const
     Reading *reading = context;
     Gpu *gpu = reading->gpu;
     int key = gpu_find_key(section, name);
+    bool is_general = !*section || same_word(section, "gpu");
     if (*value == '"') {
         refuse_line(reading, "values are written without quotes");
-    } else if (same_word(name, "base") && (!*section || same_word(section, "gpu"))) {
+    } else if (same_word(name, "base") && is_general) {
         snprintf(reading->base, sizeof reading->base, "%s", value);
-    } else if (same_word(name, "name") && (!*section || same_word(section, "gpu"))) {
+    } else if (same_word(name, "name") && is_general) {
         snprintf(gpu->name, sizeof gpu->name, "%s", value);
-    } else if (same_word(name, "version") && (!*section || same_word(section, "gpu"))) {
+    } else if (same_word(name, "version") && is_general) {
         if (!same_word(value, GPU_FORMAT_VERSION))
             refuse_line(reading,
                         "this Heddle reads descriptions of version " GPU_FORMAT_VERSION

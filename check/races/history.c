@@ -18,7 +18,7 @@ static uint32_t number_site(const Step *step, Site site, unsigned lane) {
     uint32_t *number = table_get(&run->store, &run->races.site_numbers, key, sizeof *number);
     if (*number) return *number - 1;
     if (run->races.sites.count >> SITE_BITS) return run->races.is_exhausted = true, 0;
-    site.stack = memcpy(NEW(&run->store.arena, CallStack), &stack, sizeof stack);
+    site.stack = arena_copy(&run->store.arena, &stack, sizeof stack);
     LIST_ADD(&run->store.arena, run->races.sites, site);
     return (*number = run->races.sites.count) - 1;
 }

@@ -2,8 +2,6 @@
 #include "cli/findings/findings.h"
 #include "cli/reports/result.h"
 
-#include <string.h>
-
 static void print_one(const json_t *result, const Options *options, FILE *out) {
     Findings findings = findings_begin(options);
     const json_t *all = json_object_get(result, "findings");
@@ -26,8 +24,7 @@ int command_report(const Options *options) {
     json_t *results = checked(json_array());
     for (size_t i = 0; i < paths->count; i++) {
         json_t *result = read_result(paths->items[i]);
-        rework_result(result);
-        json_object_set_new(result, "file", text_value(basename(paths->items[i])));
+        rework_result(result, paths->items[i]);
         json_array_append_new(results, result);
     }
     FILE *out = writes_standard_output(options) ? stderr : stdout;

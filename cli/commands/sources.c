@@ -22,7 +22,7 @@ static char *compile(const heddle_gpu *gpu, const char *path, bool is_linked) {
     char *real = checked(realpath(path, NULL)), architecture[32];
     *strrchr(real, '/') = '\0';
     Contents source = read_file(path, MAX_SOURCE_BYTES);
-    size_t skipped = source.size >= 3 && !memcmp(source.data, "\xef\xbb\xbf", 3) ? 3 : 0;
+    size_t skipped = byte_order_mark_bytes(source.data, source.size);
     Output out = open_output(copy);
     fputs("#line 1 \"", out.stream);
     for (const char *at = path; *at; at++)

@@ -40,7 +40,7 @@ void suppressions_read(json_t *rules, const char *path) {
     if (contents.size && memchr(contents.data, '\0', contents.size))
         refuse(path, "this is not UTF-8 text; it may have been saved as UTF-16");
     char *text = checked(strndup(contents.size ? contents.data : "", contents.size)),
-         *rest = text + (strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3);
+         *rest = text + byte_order_mark_bytes(text, strlen(text));
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
     for (size_t number = 1; rest; number++) read_rule(rules, strsep(&rest, line_end), path, number);
     free(text);

@@ -37,9 +37,8 @@ static double size_at(const json_t *launch, const char *key, size_t dimension) {
 // Its own, and those that its shape gives even without timing.
 static json_t *metrics_of(const json_t *launch) {
     json_t *metrics = checked(json_object());
-    double blocks = 1, threads = 1;
-    for (size_t i = 0; i < 3; i++)
-        blocks *= size_at(launch, "grid", i), threads *= size_at(launch, "block", i);
+    double blocks = volume_of(json_object_get(launch, "grid")),
+           threads = volume_of(json_object_get(launch, "block"));
     add_to(metrics, "launch__block_size", threads);
     add_to(metrics, "launch__grid_size", blocks);
     add_to(metrics, "launch__thread_count", blocks * threads);

@@ -172,12 +172,6 @@ static void diagnose_lines(json_t *kernel) {
     json_object_set_new(kernel, "costliest", costliest_of(lines));
 }
 
-static double volume_of(const json_t *size) {
-    double volume = 1;
-    for (size_t i = 0; i < 3; i++) volume *= json_number_value(json_array_get(size, i));
-    return volume;
-}
-
 static char *bound_of(const json_t *kernel, const json_t *device) {
     json_t *busy = json_object_get(kernel, "busy");
     const char *part = largest_of(busy);

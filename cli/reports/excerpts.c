@@ -29,9 +29,7 @@ static json_t *read_wanted(FILE *file, const json_t *wanted) {
         snprintf(key, sizeof key, "%zu", number);
         if (!json_object_get(wanted, key)) continue;
         size_t length = strcspn(text, "\r\n");
-        if (length > MOST_COLUMNS) length = MOST_COLUMNS;
-        while (length && (text[length] & 0xc0) == 0x80) length--;
-        text[length] = '\0';
+        text[whole_characters(text, length < MOST_COLUMNS ? length : MOST_COLUMNS)] = '\0';
         json_object_set_new(lines, key, text_value(text));
     }
     free(text);

@@ -10,6 +10,12 @@ static inline double metric_of(const json_t *holder, const char *name) {
     return number_at(json_object_get(holder, "metrics"), name);
 }
 
+static inline double volume_of(const json_t *size) {
+    double volume = 1;
+    for (size_t i = 0; i < 3; i++) volume *= json_number_value(json_array_get(size, i));
+    return volume;
+}
+
 static inline const char *gpu_name_in(const json_t *result) {
     const char *name = text_at(json_object_get(result, "device"), "name");
     return *name ? name : text_at(result, "gpu");
@@ -17,7 +23,7 @@ static inline const char *gpu_name_in(const json_t *result) {
 
 // saved.c
 json_t *read_result(const char *path);
-void rework_result(json_t *result); // before it is shown
+void rework_result(json_t *result, const char *path); // before it is shown
 
 // totals.c. `totals` has an entry for each kernel, and takes the lines and activity from a launch.
 void totals_add(json_t *totals, json_t *launch);

@@ -24,7 +24,7 @@ static void check_launch(const char *path, size_t number, json_t *launch) {
 json_t *read_result(const char *path) {
     json_error_t error;
     Contents contents = read_file(path, MAX_RESULT_BYTES);
-    size_t skipped = contents.size >= 3 && !memcmp(contents.data, "\xef\xbb\xbf", 3) ? 3 : 0;
+    size_t skipped = byte_order_mark_bytes(contents.data, contents.size);
     if (memchr(contents.data, 0, contents.size < 4 ? contents.size : 4))
         refuse(path, "this is not the result of --json, or not in UTF-8");
     json_t *result = json_loadb(contents.data + skipped, contents.size - skipped, 0, &error);
@@ -44,7 +44,7 @@ json_t *read_result(const char *path) {
 
 // Only the lines and the activity are not in the launches. The rest is worked out afresh, so that
 // nothing in a report has to be trusted.
-void rework_result(json_t *result) {
+void rework_result(json_t *result, const char *path) {
     json_t *totals = checked(json_object()), *value;
     size_t i;
     json_array_foreach (json_object_get(result, "launches"), i, value) totals_add(totals, value);
@@ -56,5 +56,6 @@ void rework_result(json_t *result) {
                         json_object_get(json_object_get(value, "longest"), "activity"));
     }
     json_object_set_new(result, "kernels", totals_list(totals));
+    json_object_set_new(result, "file", text_value(basename(path)));
     diagnose(result);
 }

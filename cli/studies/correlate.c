@@ -109,8 +109,7 @@ static json_t *join_files(const Options *options, json_t *results, FILE *out) {
                        json_object_get(all, "unpredicted"), json_object_get(all, "unmeasured"));
         json_object_set_new(json_object_get(all, "gpus"), text_at(result, "gpu"),
                             json_string(text_at(result, "evidence")));
-        json_object_set_new(result, "file", text_value(basename(paths[0])));
-        if (options->html) rework_result(result), json_array_append(results, result);
+        if (options->html) rework_result(result, paths[0]), json_array_append(results, result);
         json_decref(result), json_decref(measured);
     }
     const char *gpu;

@@ -71,7 +71,7 @@ bool read_table(const char *path, const Contents *contents, bool (*is_header)(co
                 void (*take)(void *context, const Row *row), void *context) {
     const char *at = contents->data, *end = at + contents->size;
     if (memchr(at, 0, contents->size)) refuse(path, "this is not text in UTF-8; save it as CSV");
-    if (contents->size >= 3 && !memcmp(at, "\xef\xbb\xbf", 3)) at += 3;
+    at += byte_order_mark_bytes(at, contents->size);
     Words header = {0};
     char separator[2] = "";
     for (size_t line = 1; at < end;) {

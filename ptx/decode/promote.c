@@ -4,8 +4,6 @@
 // Each instruction keeps its place and a frame its size, so no count or address changes.
 #include "ptx/decode/program.h"
 
-#include <string.h>
-
 typedef struct {
     const Symbol *symbol;
     bool stays; // in memory
@@ -67,7 +65,8 @@ static Variable *copied_by(const Pass *pass, const Instruction *instruction) {
 }
 
 static void keep_in_memory(const Pass *pass, const Operand *operand) {
-    if (variable_in(pass, operand)) variable_in(pass, operand)->stays = true;
+    Variable *variable = variable_in(pass, operand);
+    if (variable) variable->stays = true;
     if (operand->kind == OPERAND_ADDRESS || operand->kind == OPERAND_VECTOR)
         for (uint32_t i = 0; i < operand->index; i++) keep_in_memory(pass, &operand->items[i]);
 }
@@ -81,13 +80,9 @@ static Operand register_for(const Pass *pass, Variable *variable, bool is_writte
                      .index = variable->number};
 }
 
-static void *copy_of(Arena *arena, const void *bytes, size_t count) {
-    return count ? memcpy(arena_alloc(arena, count), bytes, count) : NULL;
-}
-
-#define OWN_COPY(arena, list)                                                            \
-    ((list).items =                                                                      \
-         copy_of(arena, (list).items, (list).count * sizeof(__typeof__(*(list).items))), \
+#define OWN_COPY(arena, list)                                                               \
+    ((list).items =                                                                         \
+         arena_copy(arena, (list).items, (list).count * sizeof(__typeof__(*(list).items))), \
      (list).capacity = (list).count)
 
 static void promote_copy(const Pass *pass, Instruction *instruction, Variable *variable) {
@@ -101,9 +96,9 @@ static void promote_copy(const Pass *pass, Instruction *instruction, Variable *v
 }
 
 static void promote_call(const Pass *pass, Instruction *call) {
-    call->operands = copy_of(pass->arena, call->operands, call->operand_count * sizeof(Operand));
+    call->operands = arena_copy(pass->arena, call->operands, call->operand_count * sizeof(Operand));
     for (Operand *list = call->operands; list < call->operands + call->operand_count; list += 2) {
-        list->items = copy_of(pass->arena, list->items, list->index * sizeof(Operand));
+        list->items = arena_copy(pass->arena, list->items, list->index * sizeof(Operand));
         for (uint32_t i = 0; i < list->index; i++) {
             Variable *variable = variable_in(pass, &list->items[i]);
             if (variable && !variable->stays)
@@ -117,7 +112,7 @@ static void promote_formals(const Pass *pass, Symbols *formals) {
     FOR_EACH (formal, *formals) {
         Variable *variable = variable_of(pass, *formal);
         if (!variable || variable->stays) continue;
-        *formal = copy_of(pass->arena, *formal, sizeof **formal);
+        *formal = arena_copy(pass->arena, *formal, sizeof **formal);
         (*formal)->kind = SYMBOL_REGISTER;
         (*formal)->type = register_type(*formal);
         (*formal)->index = register_for(pass, variable, false).index;
@@ -136,7 +131,7 @@ static size_t count_symbols(const Operand *operands, size_t count) {
 const Function *promote_parameters(UNUSED void *context, Arena *arena, Arena *scratch,
                                    const Function *original) {
     if (!original->frame_bytes) return original;
-    Function *function = copy_of(arena, original, sizeof *original);
+    Function *function = arena_copy(arena, original, sizeof *original);
     size_t symbols = (size_t)function->parameters.count + function->results.count + 1, stray;
     FOR_EACH (instruction, function->instructions)
         symbols += count_symbols(instruction->operands, instruction->operand_count);
@@ -145,9 +140,11 @@ const Function *promote_parameters(UNUSED void *context, Arena *arena, Arena *sc
                  NEW_ARRAY(arena, Opcode, 2)};
     opcode_match("mov.b32", &pass.moves[0], &stray);
     opcode_match("mov.b64", &pass.moves[1], &stray);
-    FOR_EACH (instruction, function->instructions)
-        for (uint32_t i = 0; i < instruction->operand_count && !copied_by(&pass, instruction); i++)
+    FOR_EACH (instruction, function->instructions) {
+        if (copied_by(&pass, instruction)) continue;
+        for (uint32_t i = 0; i < instruction->operand_count; i++)
             keep_in_memory(&pass, &instruction->operands[i]);
+    }
 
     OWN_COPY(arena, function->instructions);
     OWN_COPY(arena, function->registers);

@@ -83,10 +83,11 @@ void warp_clear_frame(Warp *warp, const Routine *routine, LaneMask lanes) {
         predicate_write(warp, (Slot){i, BANK_PREDICATE}, 0, lanes);
     for (Bank bank = BANK_WORD; bank < REGISTER_BANKS; bank++) {
         bool wide = bank == BANK_PAIR;
-        if (lanes == ALL_LANES)
+        if (lanes == ALL_LANES) {
             memset(warp->banks[bank], 0, bytes_of(bank, routine->zeroed_rows[bank]));
-        for (uint32_t row = 0; lanes != ALL_LANES && row < routine->zeroed_rows[bank];
-             row += 1u + wide)
+            continue;
+        }
+        for (uint32_t row = 0; row < routine->zeroed_rows[bank]; row += 1u + wide)
             FOR_ACTIVE (lane, lanes)
                 lane_write(warp, (Slot){(uint16_t)row, bank, .wide = wide}, lane, 0);
     }

@@ -89,6 +89,10 @@ void *arena_alloc(Arena *arena, size_t bytes) {
     return memory;
 }
 
+void *arena_copy(Arena *arena, const void *bytes, size_t count) {
+    return count ? memcpy(arena_alloc(arena, count), bytes, count) : NULL;
+}
+
 char *arena_text(Arena *arena, const char *text, size_t length) {
     return memcpy(arena_alloc(arena, length + 1), text, length);
 }

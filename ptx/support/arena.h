@@ -23,6 +23,7 @@ _Noreturn void arena_escape(void);
 _Noreturn void arena_run_out(void); // the same, for memory that was not the arena's
 
 void *arena_alloc(Arena *arena, size_t bytes); // zeroed; 64-byte aligned from 256 bytes up
+void *arena_copy(Arena *arena, const void *bytes, size_t count); // NULL for none
 char *arena_text(Arena *arena, const char *text, size_t length);
 void arena_free(Arena *arena);
 

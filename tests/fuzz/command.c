@@ -62,7 +62,7 @@ static void read_measurements(void) {
 
 static void read_saved(void) {
     json_t *result = read_result("input.json"), *both = json_pack("[o,O]", result, result);
-    rework_result(result);
+    rework_result(result, "result.json");
     print_summary(result, nowhere());
     print_comparison(both, &(Words){(const char *[]){"a", "b"}, 2}, nowhere());
     write_csv("output.csv", result);

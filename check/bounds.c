@@ -128,8 +128,12 @@ void bounds_check(const Step *step, unsigned slot, const Span *span, Purpose pur
     if (!find_bounds(step, &pointee, span->space, &bounds) ||
         extent_holds(bounds, span->at, span->bytes))
         return;
+    // A compiler may read up to a variable's alignment.
+    bool may_be_widened =
+        purpose == READING && !is_global(&pointee) && pointee.symbol->alignment >= span->lane_bytes;
     FOR_ACTIVE (lane, span_lanes(span) & pointee.lanes)
-        if (!extent_holds(bounds, span->at + span_offset(span, lane), span->lane_bytes))
+        if (!extent_holds(bounds, span->at + span_offset(span, lane),
+                          may_be_widened ? 1 : span->lane_bytes))
             report(step, lane, &pointee, bounds, span, purpose);
 }
 

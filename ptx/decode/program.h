@@ -72,7 +72,7 @@ typedef enum {
     OP_COPIES = 512,       // its result is its source
     OP_JUMPS = 1024,       // it only sends its lanes to `target`
     OP_MEETS = 2048,       // it ends a run only where some of a warp's lanes are elsewhere
-    OP_OVERHANGS = 4096,   // its access starts in bounds, and has been reported
+    OP_OVERHANGS = 4096,   // its access ends out of bounds, and has been excused
 } OpFlag;
 
 // Handlers look up so many slots whether or not they use them, so every op has them.

@@ -61,18 +61,29 @@ static void report(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t
                       space_names[space], address, miss.text);
 }
 
-void access_report(Warp *warp, const Op *op, unsigned lane, uint64_t address, uint32_t bytes,
-                   uint32_t alignment) {
-    OpClass kind = op_class(op);
-    report(warp, op, lane, (Pointer){op->space, address}, bytes, alignment,
-           kind == CLASS_STORE    ? WRITING
-           : kind == CLASS_ATOMIC ? UPDATING
-                                  : READING);
+// Compilers read up to a variable's alignment: three words as four, or a byte as a half-word.
+static bool may_be_widened(const Warp *warp, const Op *op, uint64_t address, uint64_t start) {
+    const Image *image = warp->launch->program->image;
+    if ((op->space ? op->space : space_of_generic(address)) != SPACE_GLOBAL) return true;
+    FOR_EACH (variable, image->module->variables)
+        if (image->variables[(*variable)->index] == start)
+            return (*variable)->alignment >= op->lane_bytes;
+    return false;
 }
 
-bool access_starts_in_bounds(const Op *op, const Warp *warp, uint64_t address) {
-    Region region = region_at(warp, op->space, address, op_class(op) != CLASS_LOAD);
-    return address % op->lane_bytes == 0 && !region.is_lent && region_holds(region, address, 1);
+// An aligned access that only ends out of bounds goes ahead, since libcu++ makes its atomics on
+// single bytes of those. Heddle's own memory is padded for it.
+bool access_excuse(Warp *warp, const Op *op, unsigned lane) {
+    OpClass kind = op_class(op);
+    Purpose purpose = kind == CLASS_STORE ? WRITING : kind == CLASS_ATOMIC ? UPDATING : READING;
+    uint64_t address = access_address(op, warp, lane);
+    Region region = region_at(warp, op->space, address, purpose != READING);
+    bool overhangs =
+        address % op->lane_bytes == 0 && !region.is_lent && region_holds(region, address, 1);
+    if (!overhangs || purpose != READING || !may_be_widened(warp, op, address, region.start))
+        report(warp, op, lane, (Pointer){op->space, address}, op->lane_bytes, op->lane_bytes,
+               purpose);
+    return overhangs && warp->live;
 }
 
 char *access_checked(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t bytes,

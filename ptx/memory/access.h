@@ -100,12 +100,8 @@ typedef enum { READING, WRITING, UPDATING } Purpose;
 char *access_checked(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t bytes,
                      uint32_t alignment, Purpose purpose);
 
-// The same report, for an op's own access that is known to be wrong.
-void access_report(Warp *warp, const Op *op, unsigned lane, uint64_t address, uint32_t bytes,
-                   uint32_t alignment);
-
-// In memory that is padded for the rest of an aligned access.
-bool access_starts_in_bounds(const Op *op, const Warp *warp, uint64_t address);
+// The same for an op's own access, of which not all is in bounds. True if it should go ahead.
+bool access_excuse(Warp *warp, const Op *op, unsigned lane);
 
 // The bytes from one line of a tile to the next. The stride is the op's last operand.
 static inline uint64_t tile_pitch(const Op *op, const Warp *warp) {

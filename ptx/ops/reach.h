@@ -70,9 +70,8 @@ ALWAYS_INLINE bool reach(const Op *op, const Warp *warp, LaneMask lanes, Space k
     return true;
 }
 
-// What a handler does when `reach` fails: it tries each lane alone. A lane that still fails is
-// reported; it reads zero and writes nothing. But an aligned access that only ends out of bounds
-// goes ahead, since libcu++ makes its atomics on single bytes of those.
+// What a handler does when `reach` fails: it tries each lane alone. A lane that still fails, and is
+// not excused, reads zero and writes nothing.
 static __attribute__((noinline, unused)) void retry_alone(Handler *handler, const Op *op,
                                                           Warp *warp, LaneMask lanes) {
     if (lanes & (lanes - 1)) {
@@ -80,9 +79,7 @@ static __attribute__((noinline, unused)) void retry_alone(Handler *handler, cons
         return;
     }
     unsigned lane = lowest_bit(lanes);
-    u64 address = access_address(op, warp, lane);
-    access_report(warp, op, lane, address, op->lane_bytes, op->lane_bytes);
-    if (warp->live && access_starts_in_bounds(op, warp, address)) {
+    if (access_excuse(warp, op, lane)) {
         Op excused = *op;
         excused.flags |= OP_OVERHANGS;
         run_alone(handler, &excused, warp, lanes);

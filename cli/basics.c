@@ -27,6 +27,10 @@ char *formatted(const char *format, ...) {
     return checked(length < 0 ? NULL : text);
 }
 
+size_t byte_order_mark_bytes(const void *text, size_t bytes) {
+    return bytes >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
 bool has_suffix(const char *text, const char *suffix) {
     size_t length = strlen(text), wanted = strlen(suffix);
     return length >= wanted && !strcasecmp(text + length - wanted, suffix);

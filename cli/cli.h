@@ -76,6 +76,7 @@ _Noreturn void refuse(const char *file, const char *format, ...)
 void require(heddle_status status);
 void *checked(void *allocated) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+size_t byte_order_mark_bytes(const void *text, size_t bytes); // that UTF-8 may start with
 bool has_suffix(const char *text, const char *suffix);
 void add_word(Words *words, const char *word);                         // the list ends in NULL
 bool parse_whole(const char *text, const char **end, uint64_t *value); // decimal, or hex after 0x
@@ -96,7 +97,6 @@ typedef struct {
 
 Contents read_file(const char *path, size_t limit);
 void free_contents(Contents *contents);
-size_t byte_order_mark_bytes(const void *text, size_t bytes); // that UTF-8 may start with
 
 // A regular file is replaced only once it is complete; a pipe or device is written in place.
 typedef struct {

@@ -33,10 +33,6 @@ Contents read_file(const char *path, size_t limit) {
     return contents;
 }
 
-size_t byte_order_mark_bytes(const void *text, size_t bytes) {
-    return bytes >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
-}
-
 void free_contents(Contents *contents) {
     if (contents->mapped)
         munmap(contents->data, contents->size);

@@ -174,8 +174,8 @@ Operand fold_index(Parser *parser, Operand array, Operand index) {
     array.indexed = true;
     if (is_integer(&index)) return array.value = index.value, array;
     if (parser->function) resolve_names(parser, &index);
-    if (index.kind != OPERAND_REGISTER || type_is_float(register_type(parser, &index)) ||
-        register_type(parser, &index) == TYPE_PRED)
+    if (!parser->function || index.kind != OPERAND_REGISTER ||
+        type_is_float(register_type(parser, &index)) || register_type(parser, &index) == TYPE_PRED)
         return invalid(parser, &index, "expected an integer as the index");
     check_scalar(parser, &index, register_type(parser, &index), false, false);
     if (index.kind == OPERAND_INVALID) return index;

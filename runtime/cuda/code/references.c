@@ -95,10 +95,11 @@ static CudaError copy_colour(float *to, const float *from) {
 #define ASKING(kind, ...) (exists(reference, kind) ? (__VA_ARGS__) : cudaErrorInvalidResourceHandle)
 #define ASK(name, parameters, ...) DRIVER(name, parameters, ASKING(TEXTURE_REFERENCE, __VA_ARGS__))
 #define SET(name, parameters, ...) ASK(name, parameters, THEN(__VA_ARGS__, rebind(reference)))
-#define PROPERTY(name, Type, field, is_valid)                   \
-    SET(cuTexRefSet##name, (Reference * reference, Type value), \
-        IF_VALID(is_valid, GIVE(&SAMPLING.field, value)))       \
-    ASK(cuTexRefGet##name, (Type * value, Reference * reference), GIVE(value, SAMPLING.field))
+#define PROPERTY(name, Type, field, is_valid)                            \
+    SET(cuTexRefSet##name, (Reference * reference, Type value),          \
+        IF_VALID(is_valid, GIVE(&SAMPLING.field, value)))                \
+    ASK(cuTexRefGet##name, (typeof(Type) *value, Reference * reference), \
+        GIVE(value, SAMPLING.field))
 
 // clang-format off
 DRIVER(cuModuleGetTexRef, (Reference **reference, Module *module, const char *name),

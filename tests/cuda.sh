@@ -81,6 +81,7 @@ check "streams and events" passes streams
 expect "with timing" 0 PASS run --timing -- ./streams
 check "with a default stream for each thread" passes streams --default-stream per-thread -cudart shared
 check "every kind of memory" passes memory
+expect "with timing" 0 PASS run --timing --devices 2 -- ./memory
 check "with -cudart shared" passes memory -cudart shared
 check "graphs" passes graphs
 expect "with timing" 0 PASS run --timing -- ./graphs
@@ -157,7 +158,11 @@ expect "and a cubin with line information" 0 matches saxpy saxpy.cubin
 nvcc -cubin -arch=sm_90 "$SOURCE_ROOT/examples/saxpy.cu" -o bare.cubin
 expect "but not one without" 2 "-lineinfo" saxpy bare.cubin
 
-assembles() { for file; do ptxas -w -arch=sm_90a "$file" -o /dev/null || return 1; done; }
+assembles() {
+    for file; do
+        grep -qx '// only in Heddle' "$file" || ptxas -w -arch=sm_90a "$file" -o /dev/null || return 1
+    done
+}
 check "ptxas accepts the test kernels" assembles "$SOURCE_ROOT"/tests/kernels/*.ptx
 if nvcc --version | grep -q "release 1[3-9]"; then
     check "and the tour of the syntax" ptxas -c -arch=sm_100a "$SOURCE_ROOT/tests/frontend/syntax.ptx" -o /dev/null

@@ -33,14 +33,14 @@ static char *bytes_of(const View *view, const Passed *passed, unsigned lane) {
 
 static void pass(const View *from_view, const Passed *from, const View *to_view, const Passed *to,
                  LaneMask lanes) {
-    if (!to->on_stack && to->slot->bank == BANK_PREDICATE) {
+    if (to->is_predicate) {
         LaneMask *predicate = (LaneMask *)to_view->banks[BANK_PREDICATE] + to->slot->index;
         LaneMask value = 0;
-        if (!from->on_stack && (from->slot->bank == BANK_PREDICATE || !from->slot->index))
+        if (from->is_predicate)
             value = ((LaneMask *)from_view->banks[from->slot->bank])[from->slot->index] ^
                     -(LaneMask)from->slot->negated;
         *predicate = (*predicate & ~lanes) | (value & lanes);
-    } else if (from->on_stack || from->slot->bank != BANK_PREDICATE) {
+    } else if (!from->is_predicate) {
         if (lanes == ALL_LANES && !from->on_stack && !to->on_stack &&
             from->slot->wide == to->slot->wide) {
             memcpy(bytes_of(to_view, to, 0), bytes_of(from_view, from, 0),
@@ -177,7 +177,7 @@ static void call_service(const Op *op, Warp *warp, LaneMask lanes) {
         Request request = {warp, op, lane};
         for (uint32_t i = 0; i < call->arguments.count; i++) {
             const Passed *passed = &call->arguments.items[i];
-            if (passed->on_stack || passed->slot->bank != BANK_PREDICATE)
+            if (!passed->is_predicate)
                 memcpy(&request.arguments[i], bytes_of(&view, passed, lane),
                        MIN(passed->bytes, sizeof *request.arguments));
         }

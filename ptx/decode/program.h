@@ -107,6 +107,7 @@ typedef struct {
     bool on_stack;
     uint32_t offset, bytes;
     const Slot *slot;
+    bool is_predicate; // which its bank does not say once it is hoisted
 } Passed;
 
 typedef LIST(Passed) PassedList;

@@ -174,7 +174,9 @@ static PassedList describe_passed(Decoder *decoder, const Operand *list, const S
     PassedList all = {0};
     for (uint32_t i = 0; i < list->index; i++) {
         const Operand *item = &list->items[i];
-        Passed passed = {.slot = &slots[i], .bytes = type_bytes(item->type)};
+        Passed passed = {.slot = &slots[i],
+                         .bytes = type_bytes(item->type),
+                         .is_predicate = item->type == TYPE_PRED};
         if (item->kind == OPERAND_SYMBOL)
             passed = (Passed){true, (uint32_t)item->symbol->offset,
                               .bytes = (uint32_t)item->symbol->bytes};
@@ -222,7 +224,7 @@ static PassedList describe_formals(Decoder *decoder, const Symbols *formals, Slo
     FOR_EACH (formal, *formals) {
         const Symbol *symbol = *formal;
         Passed passed = {symbol->kind != SYMBOL_REGISTER, (uint32_t)symbol->offset,
-                         (uint32_t)symbol->bytes, slots};
+                         (uint32_t)symbol->bytes, slots, symbol->type == TYPE_PRED};
         *slots = TRUE_SLOT;
         if (!passed.on_stack) {
             use_register(decoder, slots, symbol->index, symbol->type, written);

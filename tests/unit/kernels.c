@@ -6,6 +6,7 @@
 //     // prints: TEXT             a line of its output
 //     // needs: h100              so it does not also run on a v100
 //     // stops                    a fault ends it
+//     // only in Heddle           a GPU cannot run it as it stands
 //     ld.u32 ...; // finding: KIND: TEXT       a finding on this line, whose message has the text
 //
 // It runs on every vector path, on two host threads, under both timing models, and with checkers.
@@ -132,7 +133,7 @@ static void record_file(void) {
     Script script = {0};
     read_script(&script, ptx);
     memset(words, 0, sizeof words);
-    if (strstr(ptx, "// finding: ") || *script.printed) {
+    if (strstr(ptx, "// finding: ") || strstr(ptx, "// only in Heddle\n") || *script.printed) {
         skip("it is about Heddle's own behaviour");
     } else if (!hardware_run(ptx, "test", script.shape, words, sizeof words)) {
         skip("this GPU cannot run it");

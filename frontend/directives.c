@@ -196,6 +196,11 @@ void function_end(Parser *parser) {
     if (parser->function) parser->body = *parser->body.outer;
 }
 
+void abandon_statement(Parser *parser) {
+    parser->in_prototype = false;
+    if (parser->body.outer_function) function_end(parser);
+}
+
 Symbol *declare_label(Parser *parser, Operand name, SymbolKind kind) {
     const Symbol *earlier = name_in_scope(name.name, parser->scope);
     if (earlier)

@@ -173,8 +173,9 @@ Operand fold_function(Parser *parser, Operand function, Operand argument) {
 Operand fold_index(Parser *parser, Operand array, Operand index) {
     array.indexed = true;
     if (is_integer(&index)) return array.value = index.value, array;
-    if (parser->function) resolve_names(parser, &index);
-    if (!parser->function || index.kind != OPERAND_REGISTER ||
+    bool is_in_body = parser->function && !parser->body.outer_function;
+    if (is_in_body) resolve_names(parser, &index);
+    if (!is_in_body || index.kind != OPERAND_REGISTER ||
         type_is_float(register_type(parser, &index)) || register_type(parser, &index) == TYPE_PRED)
         return invalid(parser, &index, "expected an integer as the index");
     check_scalar(parser, &index, register_type(parser, &index), false, false);

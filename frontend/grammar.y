@@ -232,7 +232,7 @@ statement:  instruction ';'
           | pragma
           | file
           | ';'
-          | error ';'                           { parser->in_prototype = false; yyerrok; }
+          | error ';'                           { abandon_statement(parser); yyerrok; }
           ;
 labels:     NAME                                { $$ = NONE; ADD($$, $1); }
           | NAME '<' INTEGER '>'                { $$ = NONE; add_label_range(parser, &$$, $1, $3); }

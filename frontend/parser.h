@@ -191,6 +191,7 @@ void directive_tuning(Parser *parser, Name *directive, Operands values, Place pl
 void function_begin(Parser *parser, bool is_kernel, Place place);
 void function_declare(Parser *parser, Operand name, bool has_body);
 void function_end(Parser *parser);
+void abandon_statement(Parser *parser); // after a syntax error, perhaps within a declaration
 void function_lacks(Parser *parser, const char *what, Place place);
 Symbol *declare_label(Parser *parser, Operand name, SymbolKind kind);
 void declare_label_list(Parser *parser, Operand name, Operands labels);

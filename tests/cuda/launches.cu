@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <cooperative_groups.h>
+#include <cstring>
 
 extern __device__ int triple(int value);
 __managed__ int number, errors[2], values[512];
@@ -32,6 +33,28 @@ __global__ void parent() {
     errors[0] = cudaGetLastError(), errors[1] = cudaGetLastError();
 }
 
+__managed__ char error_name[64];
+
+__global__ void take_and_free(int *block) { values[0] = *block, errors[1] = cudaFree(block); }
+
+// A child in one stream waits for a fill in another.
+__global__ void organise() {
+    int *block;
+    cudaStream_t filling, reading;
+    cudaEvent_t filled;
+    cudaMalloc(&block, sizeof *block), cudaGetDevice(&number);
+    cudaStreamCreateWithFlags(&filling, cudaStreamNonBlocking), cudaStreamCreateWithFlags(&reading, cudaStreamNonBlocking);
+    cudaEventCreateWithFlags(&filled, cudaEventDisableTiming);
+    cudaMemsetAsync(block, 7, sizeof *block, filling);
+    cudaEventRecord(filled, filling), cudaStreamWaitEvent(reading, filled);
+    take_and_free<<<1, 1, 0, reading>>>(block);
+    cudaEventDestroy(filled), cudaStreamDestroy(filling), cudaStreamDestroy(reading);
+    append<<<1, 2000>>>(9);
+    cudaPeekAtLastError();
+    const char *name = cudaGetErrorName(cudaGetLastError());
+    for (int i = 0; name[i]; i++) error_name[i] = name[i];
+}
+
 int main() {
     for (int i = 0; i < 512; i++) values[i] = i;
     OK(cudaLaunchCooperativeKernel((void *)reverse, 8, 64, nullptr)), OK(cudaDeviceSynchronize());
@@ -53,5 +76,10 @@ int main() {
     parent<<<1, 1>>>();
     OK(cudaDeviceSynchronize());
     CHECK(number == 12345 && values[0] == 1234 && errors[0] == cudaErrorInvalidConfiguration && !errors[1]);
+
+    errors[1] = -1;
+    organise<<<1, 1>>>();
+    OK(cudaDeviceSynchronize());
+    CHECK(values[0] == 0x07070707 && !errors[1] && number == 0 && !strcmp(error_name, "cudaErrorInvalidConfiguration"));
     return verdict();
 }

@@ -14,8 +14,9 @@ struct Kernel {
     CUsurfref surface;
 
     // It stores r0 to r3.
-    explicit Kernel(const std::string &body) {
-        std::string ptx = ".version 7.1\n.target sm_75\n.address_size 64\n"
+    explicit Kernel(const std::string &body, const char *sampler = nullptr) {
+        std::string ptx = ".version 7.1\n.target sm_75" + std::string(sampler ? ", texmode_independent" : "") +
+                          "\n.address_size 64\n" + (sampler ? sampler : "") +
                           ".global .texref t; .global .surfref s;\n"
                           ".entry k(.param .u64 out) { .reg .b32 r<4>, x, y; .reg .b64 at; .reg .pred p;\n"
                           "mov.v4.b32 {r0, r1, r2, r3}, {0, 0, 0, 0};" + body +
@@ -111,6 +112,33 @@ static void instructions() {
                       "suld.b.2d.cv.b32.trap {r0}, [s, {x, y}]", 9));
     CHECK(on_integers("mov.b32 x, 3; mov.b32 y, 0; sust.p.2d.b32.trap [s, {x, y}], {y}; membar.gl;"
                       "mov.b32 x, 8; suld.b.2d.cv.v2.b32.trap {r0, r1}, [s, {x, y}]", 2, 0));
+    CHECK(on_integers("mov.b32 x, 0; mov.b32 y, -2; sured.p.min.2d.b32.trap [s, {x, x}], y; membar.gl;"
+                      "suld.b.2d.cv.b32.trap {r0}, [s, {x, x}]", -2));
+    CHECK(on_integers("mov.u64 at, t; istypep.texref p, at; selp.b32 r0, 1, 0, p;"
+                      "istypep.surfref p, at; selp.b32 r1, 1, 0, p", 1, 0));
+}
+
+static void samplers() {
+    Kernel k(AT(1.25, 0.25) "tex.2d.v4.f32.f32 {r0, x, y, y}, [t, smooth, {x, y}];"
+                            "txq.filter_mode.b32 r1, [smooth]; cvt.rn.f32.u32 r1, r1",
+             ".global .samplerref smooth = {filter_mode = linear, addr_mode_1 = clamp_to_edge};");
+    OK(cuTexRefSetArray(k.texture, counting<float>(CU_AD_FORMAT_FLOAT), CU_TRSA_OVERRIDE_FORMAT));
+    CHECK(k.yields(0.75f, 1.f));
+}
+
+static void conversions() {
+    Kernel halves(AT(3.5, 0.5) "tex.2d.v2.f16x2.f32 {r0, x}, [t, {x, y}]; and.b32 r0, r0, 0xffff");
+    OK(cuTexRefSetArray(halves.texture, counting<float>(CU_AD_FORMAT_FLOAT), CU_TRSA_OVERRIDE_FORMAT));
+    CHECK(halves.yields(0x4200));
+
+    // In sRGB, 128 of 255 is 0.216 of the light.
+    Kernel light("tex.1d.v4.f32.s32 {r0, x, y, y}, [t, {0}]; mul.f32 r0, r0, 100.0; cvt.rni.s32.f32 r0, r0");
+    CUdeviceptr grey;
+    OK(cuMemAlloc(&grey, 4)), OK(cuMemsetD8(grey, 128, 4));
+    OK(cuTexRefSetFormat(light.texture, CU_AD_FORMAT_UNSIGNED_INT8, 4));
+    OK(cuTexRefSetFlags(light.texture, CU_TRSF_SRGB));
+    OK(cuTexRefSetAddress(nullptr, light.texture, grey, 4));
+    CHECK(light.yields(22));
 }
 
 int main() {
@@ -120,5 +148,7 @@ int main() {
     settings();
     linear_memory();
     instructions();
+    samplers();
+    conversions();
     return verdict();
 }

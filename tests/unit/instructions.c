@@ -3,8 +3,10 @@
 //     add.s32 r0, r1, r2;   given r1=1 r2=-3   gives r0=-2
 //
 // Registers are p0 to p7 (.pred), c0 (.b8), h0 (.b16), r0 (.b32), l0 (.b64), q0 (.b128) and so on.
+// `lane` is the lane's number, and `cell` points to 16 bytes of global memory that are its own.
 // Each case runs on every vector path: on a whole warp, and then with every third lane branching
-// around it, whose registers must not change.
+// around it, whose registers must not change. It runs again with constants as its inputs, which
+// streamlining keeps elsewhere.
 //
 // Recordings from GPUs whose names end in .txt have the same format.
 #include "tests/unit/hardware.h"
@@ -45,13 +47,14 @@ static Values parse_values(const char *text) {
 
 // Registers start from memory, so that a GPU's compiler cannot work out the result itself.
 typedef struct {
-    uint64_t after[LANES][MAX_VALUES], before[2 * MAX_VALUES];
+    uint64_t cells[LANES][2], after[LANES][MAX_VALUES], before[2 * MAX_VALUES];
     uint32_t skipping;
 } Exchange;
 
 typedef struct {
     const char *ptx;
     Values given, gives;
+    bool from_constants;
 } Case;
 
 static Case parse_case(char *line) {
@@ -63,12 +66,16 @@ static Case parse_case(char *line) {
     return parsed;
 }
 
+static void set_register(FILE *out, const Value *value, const char *source) {
+    if (*value->name == 'p')
+        fprintf(out, "setp.ne.u64 %s, %s, 0;\n", value->name, source);
+    else
+        fprintf(out, "cvt.u%u.u64 %s, %s;\n", width_of(value), value->name, source);
+}
+
 static void load_register(FILE *out, const Value *value, size_t index) {
     fprintf(out, "ld.global.u64 wide, [at+%zu];", offsetof(Exchange, before) + 8 * index);
-    if (*value->name == 'p')
-        fprintf(out, "and.b64 wide, wide, 1; setp.ne.u64 %s, wide, 0;\n", value->name);
-    else
-        fprintf(out, "cvt.u%u.u64 %s, wide;\n", width_of(value), value->name);
+    set_register(out, value, "wide");
 }
 
 static char *kernel_for(const Case *one, const char *head, Exchange *exchange) {
@@ -78,7 +85,7 @@ static char *kernel_for(const Case *one, const char *head, Exchange *exchange) {
     fprintf(out,
             "%s.entry k(.param .u64 exchange) {\n"
             ".reg .pred p<8>, skip; .reg .b8 c<8>; .reg .b16 h<8>; .reg .b32 r<8>, lane, t;\n"
-            ".reg .b64 l<8>, at, wide; %s ld.param.u64 at, [exchange];\n",
+            ".reg .b64 l<8>, at, cell, wide; %s ld.param.u64 at, [exchange];\n",
             head, strstr(one->ptx, "b128") ? ".reg .b128 q<8>;" : "");
     size_t loaded = 0;
     for (size_t i = 0; i < one->gives.count; i++) {
@@ -86,11 +93,18 @@ static char *kernel_for(const Case *one, const char *head, Exchange *exchange) {
         load_register(out, &one->gives.items[i], loaded++);
     }
     for (size_t i = 0; i < one->given.count; i++) {
-        exchange->before[loaded] = one->given.items[i].bits;
-        load_register(out, &one->given.items[i], loaded++);
+        const Value *value = &one->given.items[i];
+        char constant[24];
+        snprintf(constant, sizeof constant, "0x%" PRIx64, value->bits);
+        exchange->before[loaded] = value->bits;
+        if (one->from_constants)
+            set_register(out, value, constant);
+        else
+            load_register(out, value, loaded++);
     }
     fprintf(out,
             "mov.u32 lane, %%laneid; ld.global.u32 t, [at+%zu]; shr.u32 t, t, lane;\n"
+            "mad.wide.u32 cell, lane, 16, at;\n"
             "and.b32 t, t, 1; setp.ne.u32 skip, t, 0; @skip bra done;\n%s\n"
             "done: mad.wide.u32 at, lane, %d, at;\n",
             offsetof(Exchange, skipping), one->ptx, 8 * MAX_VALUES);
@@ -100,7 +114,7 @@ static char *kernel_for(const Case *one, const char *head, Exchange *exchange) {
             fprintf(out, "selp.u64 wide, 1, 0, %s;", value->name);
         else
             fprintf(out, "cvt.u64.u%u wide, %s;", width_of(value), value->name);
-        fprintf(out, " st.global.u64 [at+%zu], wide;\n", 8 * i);
+        fprintf(out, " st.global.u64 [at+%zu], wide;\n", offsetof(Exchange, after) + 8 * i);
     }
     fputs("}\n", out);
     fclose(out);
@@ -132,10 +146,8 @@ typedef struct {
     const char *simd;
 } Path;
 
-static void run_case(void *context, char *line) {
+static void run_on(Path *path, Case one) {
     static const uint32_t skipped_lanes[] = {0, 0x49249249};
-    Path *path = context;
-    Case one = parse_case(line);
     char *ptx = kernel_for(&one, PTX_HEAD, path->exchange);
     heddle_module *module;
     REQUIRE_OK(heddle_module_load(path->bench.device, "test.ptx", ptx, strlen(ptx), &module));
@@ -148,6 +160,13 @@ static void run_case(void *context, char *line) {
     }
     heddle_module_unload(module);
     free(ptx);
+}
+
+static void run_case(void *path, char *line) {
+    Case one = parse_case(line);
+    run_on(path, one);
+    one.from_constants = true;
+    run_on(path, one);
 }
 
 static void run_file(void) {

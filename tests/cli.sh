@@ -155,7 +155,7 @@ refused "an unknown GPU" "the built-in GPUs are: fx5800 gtx480" heddle gpus mi25
 
 # Heddle's own driver stands in for a GPU here, so this tries only the recorder and its replay.
 records_and_replays() {
-    for file in instructions/video oracle/half tensor/wgmma kernels/shuffle; do
+    for file in instructions/video oracle/half tensor/wgmma kernels/shuffle.ptx; do
         LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle exec -- "$BUILD_ROOT/tests/run-unit" --record "$PWD/recorded" $file || return 1
     done
     HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -c '^ok' | grep -qx 4

@@ -51,7 +51,7 @@ void store_wide_results(Parser *parser) {
         add_now(parser, transfer(parser, result->room, result->parts, false));
 }
 
-static bool ends_without_size(const Symbols *formals) {
+bool ends_without_size(const Symbols *formals) {
     return formals->count && !formals->items[formals->count - 1]->bytes;
 }
 

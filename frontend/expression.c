@@ -11,10 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Operand number(OperandKind kind, uint64_t value, Place place) {
-    return (Operand){.kind = kind, .value = value, .place = place};
-}
-
 static Operand invalid(Parser *parser, const Operand *cause, const char *message) {
     if (cause->kind != OPERAND_INVALID) report(parser, cause->place, "%s", message);
     return number(OPERAND_INVALID, 0, cause->place);

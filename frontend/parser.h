@@ -173,6 +173,9 @@ uint64_t whole_number(Parser *parser, Operand value, uint64_t least, uint64_t mo
                       const char *what);
 bool constant_to_type(Parser *parser, Operand *constant, Type type);
 
+static inline Operand number(OperandKind kind, uint64_t value, Place place) {
+    return (Operand){.kind = kind, .value = value, .place = place};
+}
 static inline bool is_integer(const Operand *operand) {
     return operand->kind == OPERAND_SIGNED || operand->kind == OPERAND_UNSIGNED;
 }
@@ -261,6 +264,7 @@ void check_call(Parser *parser, Instruction *instruction, Operands given);
 // The variable through which a vector or .b128 register is passed.
 Symbol *wide_formal(Parser *parser, Operand name, bool is_result);
 void store_wide_results(Parser *parser);
+bool ends_without_size(const Symbols *formals);
 void make_room_for_varying_arguments(Parser *parser);
 
 // instructions.c

@@ -34,10 +34,6 @@ static Operand computed(Parser *parser, const char *stem, Type type, Type result
     return d;
 }
 
-static Operand number(uint64_t value, Place place) {
-    return (Operand){OPERAND_UNSIGNED, .value = value, .place = place};
-}
-
 static Type unsigned_like(Type type) { return type_of(KIND_UNSIGNED, type_bits(type)); }
 
 Operand in_register(Parser *parser, Operand operand, Type type) {
@@ -50,7 +46,7 @@ Operand in_register(Parser *parser, Operand operand, Type type) {
 }
 
 Operand with_constant_added(Parser *parser, Operand operand) {
-    Operand constant = number(operand.value, operand.place);
+    Operand constant = number(OPERAND_UNSIGNED, operand.value, operand.place);
     Type held = register_type(parser, &operand);
     operand.value = 0;
     if (!type_is_float(held) && type_bits(held) >= 16)
@@ -71,7 +67,7 @@ Operand element_address(Parser *parser, Operand element, Type type, bool is_gene
     Operand index = {OPERAND_REGISTER, .index = element.index - 1, .place = element.place},
             start = {OPERAND_SYMBOL, .symbol = array, .place = element.place};
     Operand bytes = computed(parser, "mul.lo.", TYPE_U32, TYPE_B32, index,
-                             number(type_bytes(array->type), element.place));
+                             number(OPERAND_UNSIGNED, type_bytes(array->type), element.place));
     type = unsigned_like(type);
     char stem[16];
     snprintf(stem, sizeof stem, is_generic ? "cvta.%s." : "mov.", space_names[array->space]);
@@ -86,6 +82,6 @@ Operand low_half(Parser *parser, Operand wide, Type type, bool is_written) {
     if (is_written)
         LIST_ADD(parser->scratch, parser->sequels,
                  sequel_of(parser, "shr.", type_is_signed(type) ? "s64" : "u64", high, low,
-                           number(64, wide.place)));
+                           number(OPERAND_UNSIGNED, 64, wide.place)));
     return low;
 }

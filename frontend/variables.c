@@ -214,8 +214,7 @@ void declare_parameter(Parser *parser, Operand name, bool is_result) {
         give_up(parser, name.place, "a parameter cannot be in the .%s space",
                 space_names[symbol->space]);
     Symbols *list = is_result ? &function->results : &function->parameters;
-    if ((!symbol->bytes && (function->is_kernel || is_result)) ||
-        (list->count && !list->items[list->count - 1]->bytes))
+    if ((!symbol->bytes && (function->is_kernel || is_result)) || ends_without_size(list))
         report(parser, name.place, "only the last parameter of a device function may have no size");
     symbol->is_kernel_parameter = function->is_kernel;
     add_to_scope(parser, name.name, symbol);

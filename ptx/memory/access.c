@@ -44,7 +44,7 @@ static Miss describe_small_space(const Warp *warp, Space space, uint32_t address
 static void report(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t bytes,
                    uint32_t alignment, Purpose purpose) {
     const char *verb = (const char *[]){"reads", "writes", "updates"}[purpose];
-    Space space = at.space == SPACE_GENERIC ? space_of_generic(at.address) : at.space;
+    Space space = space_of_pointer(at);
     uint64_t address = space == SPACE_GLOBAL ? at.address : (uint32_t)at.address;
     Miss miss = space == SPACE_GLOBAL
                     ? describe_global(warp->memory, address)
@@ -64,7 +64,7 @@ static void report(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t
 // Compilers read up to a variable's alignment: three words as four, or a byte as a half-word.
 static bool may_be_widened(const Warp *warp, const Op *op, uint64_t address, uint64_t start) {
     const Image *image = warp->launch->program->image;
-    if ((op->space ? op->space : space_of_generic(address)) != SPACE_GLOBAL) return true;
+    if (space_of_pointer((Pointer){op->space, address}) != SPACE_GLOBAL) return true;
     FOR_EACH (variable, image->module->variables)
         if (image->variables[(*variable)->index] == start)
             return (*variable)->alignment >= op->lane_bytes;

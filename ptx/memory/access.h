@@ -90,6 +90,11 @@ typedef struct {
     uint64_t address;
 } Pointer;
 
+// Where it leads, also if it is generic.
+static inline Space space_of_pointer(Pointer at) {
+    return at.space ? at.space : space_of_generic(at.address);
+}
+
 // An operand that the table gives as `&`, or the object of a `[`.
 Pointer pointer_of(const Op *op, const Warp *warp, unsigned operand, unsigned lane);
 

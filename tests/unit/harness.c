@@ -81,6 +81,11 @@ char *read_text(const char *path) {
     return text;
 }
 
+char *find_ptxas(void) {
+    const char *nvcc = getenv("NVCC"), *slash = nvcc ? strrchr(nvcc, '/') : NULL;
+    return slash ? format_text("%.*s/ptxas", (int)(slash - nvcc), nvcc) : NULL;
+}
+
 const char *current_gpu(void) {
     static char name[32];
     char *text = read_text(current_file()), *at = strstr(text, RUNS_ON);

@@ -28,6 +28,7 @@ const char *current_file(void);
 #define RUNS_ON "# runs on: "
 const char *current_gpu(void);
 
+char *find_ptxas(void);            // beside NVCC, or NULL; the caller frees it
 char *read_text(const char *path); // relative to the source tree's root, unless absolute
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t next_random(uint64_t *state);

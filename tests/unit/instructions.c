@@ -181,22 +181,22 @@ static void run_file(void) {
     if (!cases) skip("it has no case");
 }
 
-static void assemble_case(void *nvcc, char *line) {
+static void assemble_case(void *ptxas, char *line) {
     Case one = parse_case(line);
     char *ptx = kernel_for(&one, PTX_HEAD, &(Exchange){0}),
-         *command = format_text("'%.*sptxas' -w -arch=sm_100a -o /dev/null /dev/stdin",
-                                (int)(strrchr(nvcc, '/') + 1 - (char *)nvcc), (char *)nvcc);
-    FILE *ptxas = popen(command, "w"); // NOLINT(cert-env33-c)
-    fputs(ptx, ptxas);
-    EXPECT(!pclose(ptxas), "ptxas refuses %s", one.ptx);
+         *command = format_text("'%s' -w -arch=sm_100a -o /dev/null /dev/stdin", (char *)ptxas);
+    FILE *input = popen(command, "w"); // NOLINT(cert-env33-c)
+    fputs(ptx, input);
+    EXPECT(!pclose(input), "ptxas refuses %s", one.ptx);
     free(ptx), free(command);
 }
 
 // Or else no GPU could confirm a case.
 static void run_and_assemble_file(void) {
-    char *nvcc = getenv("NVCC");
+    char *ptxas = find_ptxas();
     run_file();
-    if (nvcc && strchr(nvcc, '/')) for_each_line(false, assemble_case, nvcc);
+    if (ptxas) for_each_line(false, assemble_case, ptxas);
+    free(ptxas);
 }
 
 void add_instruction_tests(void) {

@@ -200,7 +200,7 @@ static void generate(Suite *suite, unsigned samples) {
 
 typedef enum { ACCEPTED, NAMED_LINES, NAMED_NONE } Answer;
 
-static Answer ask_ptxas(const char *nvcc, const char *target, Case *cases, size_t count) {
+static Answer ask_ptxas(const char *ptxas, const char *target, Case *cases, size_t count) {
     char path[] = "/tmp/heddle-legality-XXXXXX", line[1024] = "";
     FILE *file = fdopen(mkstemp(path), "w");
     fprintf(file, KERNEL_HEAD, target);
@@ -208,8 +208,7 @@ static Answer ask_ptxas(const char *nvcc, const char *target, Case *cases, size_
         fprintf(file, "%s%s;\n", cases[i].refused_by_ptxas ? "// " : "", cases[i].text);
     fputs("}\n", file);
     fclose(file);
-    char *command = format_text("'%.*sptxas' -arch=%s -w -o /dev/null %s 2>&1",
-                                (int)(strrchr(nvcc, '/') + 1 - nvcc), nvcc, target, path);
+    char *command = format_text("'%s' -arch=%s -w -o /dev/null %s 2>&1", ptxas, target, path);
     FILE *said = popen(command, "r"); // NOLINT(cert-env33-c)
     bool refused_any = false;
     while (fgets(line, sizeof line, said)) {
@@ -228,17 +227,17 @@ static Answer ask_ptxas(const char *nvcc, const char *target, Case *cases, size_
 
 // ptxas stops at some errors, so it is asked again without the lines that it has refused. Some
 // errors have no line, and are found by halving.
-static void judge(const char *nvcc, const char *target, Case *cases, size_t count) {
+static void judge(const char *ptxas, const char *target, Case *cases, size_t count) {
     Answer answer;
-    do answer = ask_ptxas(nvcc, target, cases, count);
+    do answer = ask_ptxas(ptxas, target, cases, count);
     while (answer == NAMED_LINES);
     if (answer == ACCEPTED) return;
     if (count == 1) {
         cases->refused_by_ptxas = true;
         return;
     }
-    judge(nvcc, target, cases, count / 2);
-    judge(nvcc, target, cases + count / 2, count - count / 2);
+    judge(ptxas, target, cases, count / 2);
+    judge(ptxas, target, cases + count / 2, count - count / 2);
 }
 
 static bool heddle_accepts(const char *target, const char *text) {
@@ -278,17 +277,17 @@ static bool is_oversight(const Case *one) {
     return false;
 }
 
-static void compare_on(const char *nvcc, const char *target, unsigned samples) {
+static void compare_on(const char *ptxas, const char *target, unsigned samples) {
     Suite suite = {calloc(MAX_CASES, sizeof(Case)), .seed = 1};
     generate(&suite, samples);
     for (size_t first = 0; first < suite.count; first += CASES_PER_FILE)
-        judge(nvcc, target, suite.cases + first, MIN(suite.count - first, CASES_PER_FILE));
+        judge(ptxas, target, suite.cases + first, MIN(suite.count - first, CASES_PER_FILE));
     size_t legal = 0, oversights = 0;
     for (Case *each = suite.cases; each < suite.cases + suite.count; each++) {
         bool accepted = heddle_accepts(target, each->text);
         // An error on one line can sway ptxas on the next, so it judges a disputed line alone.
         if (accepted == each->refused_by_ptxas)
-            each->refused_by_ptxas = false, judge(nvcc, target, each, 1);
+            each->refused_by_ptxas = false, judge(ptxas, target, each, 1);
         legal += !each->refused_by_ptxas;
         bool overlooked = !accepted && !each->refused_by_ptxas && is_oversight(each);
         oversights += overlooked;
@@ -302,15 +301,17 @@ static void compare_on(const char *nvcc, const char *target, unsigned samples) {
 }
 
 static void ptxas_agrees_on_what_is_legal(void) {
-    const char *nvcc = getenv("NVCC"), *more = getenv("HEDDLE_LEGALITY_SAMPLES");
+    char *ptxas = find_ptxas();
+    const char *more = getenv("HEDDLE_LEGALITY_SAMPLES");
     unsigned samples = more ? (unsigned)strtoul(more, NULL, 10) : 24;
-    if (!nvcc || !strchr(nvcc, '/')) {
+    if (!ptxas) {
         skip("nvcc is not installed");
         return;
     }
-    compare_on(nvcc, "sm_90a", samples);
-    compare_on(nvcc, "sm_80", samples / 4);
-    compare_on(nvcc, "sm_75", samples / 4);
+    compare_on(ptxas, "sm_90a", samples);
+    compare_on(ptxas, "sm_80", samples / 4);
+    compare_on(ptxas, "sm_75", samples / 4);
+    free(ptxas);
 }
 
 void add_legality_tests(void) { ADD_TEST(ptxas_agrees_on_what_is_legal); }

@@ -14,7 +14,7 @@ static Mbarrier *find(Warp *warp, const Op *op, unsigned lane, Pointer at, bool 
     Mbarrier *barrier =
         (Mbarrier *)access_checked(warp, op, lane, at, sizeof *barrier, sizeof *barrier, UPDATING);
     if (!barrier) return NULL;
-    if ((at.space ? at.space : space_of_generic(at.address)) != SPACE_SHARED)
+    if (space_of_pointer(at) != SPACE_SHARED)
         return misuse(warp, op, lane, at, "is not in shared memory"), NULL;
     if (initialising || barrier->mark == MBARRIER_INITIALISED) return barrier;
     if (barrier->mark != MBARRIER_INVALIDATED)

@@ -6,8 +6,7 @@
 // A kernel's parameter of an opaque type holds a handle.
 static bool read_object(const Warp *warp, unsigned lane, Pointer at, Texture *texture) {
     const char *host = access_host(warp, lane, at.space, at.address, sizeof at.address, false);
-    if (host && (at.space ? at.space : space_of_generic(at.address)) == SPACE_PARAM)
-        memcpy(&at.address, host, sizeof at.address);
+    if (host && space_of_pointer(at) == SPACE_PARAM) memcpy(&at.address, host, sizeof at.address);
     host = access_host(warp, lane, SPACE_GLOBAL, at.address, sizeof *texture, false);
     if (host) memcpy(texture, host, sizeof *texture);
     return host && texture->magic == TEXTURE_MAGIC;

@@ -160,7 +160,8 @@ expect "but not one without" 2 "-lineinfo" saxpy bare.cubin
 
 assembles() {
     for file; do
-        grep -qx '// only in Heddle' "$file" || ptxas -w -arch=sm_90a "$file" -o /dev/null || return 1
+        # ptxas no longer passes predicates to functions.
+        [ "${file##*/}" = predicate_arguments.ptx ] || ptxas -w -arch=sm_90a "$file" -o /dev/null || return 1
     done
 }
 check "ptxas accepts the test kernels" assembles "$SOURCE_ROOT"/tests/kernels/*.ptx

@@ -19,7 +19,11 @@ for type in bf16 e4m3 e5m2; do
     check "$type is saved as ml_dtypes saves it" saves_type
     expect "$type is compared" 1 "the worst is [0], which is 3 and should be 0" keep "a=$type:4:3" --expect "a=$type.npy"
 done
-expect "a step of e5m2 is one unit" 0 matches keep a=e5m2:4:iota --expect a=e5m2.npy --ulp 1
+# With two fraction bits, 3.5 is the neighbour of 3, and 4 is the next.
+keep a=e5m2:1:3 --save a=three.npy >/dev/null
+expect "a step of e5m2 is one unit" 0 matches keep a=e5m2:1:3.5 --expect a=three.npy --ulp 1
+expect "which is a difference" 1 "is 3.5 and should be 3" keep a=e5m2:1:3.5 --expect a=three.npy
+expect "and two steps are too many" 1 "is 4 and should be 3" keep a=e5m2:1:4 --expect a=three.npy --ulp 1
 expect "wider floats are rounded to fp8" 0 matches keep a=e4m3_ends.npy --expect a=e4m3_ends_as_f32.npy
 expect "e4m3 has 448 and no infinity" 1 "is nan and should be 1" keep a=e4m3_ends.npy --expect a=e4m3.npy
 expect "nor room for more" 2 "fits e4m3" keep a=e4m3:4:500
@@ -88,7 +92,10 @@ good --trace-warp 1 --trace-line 23-24 >trace
 expect "a trace has values" 0 "warp 1 lanes ffffffff  ptx:23  ld.shared.u32 %value, [%other+252]  %value = 31 30 29" cat trace
 check "and only what was asked for" test "$(grep -c '^block' trace)" = 2
 check "all of it otherwise" test "$(good --trace | grep -c '^block 0,0,0')" = 32
-check "and nothing of another block" test "$(good --trace-block 1 | grep -c '^block')" = 0
+traces_one_block() {
+    good --grid 2 --trace-block 1 >trace && [ "$(grep '^block' trace | cut -d ' ' -f 2 | uniq -c | xargs)" = "32 1,0,0" ]
+}
+check "or all of one block, and nothing of another" traces_one_block
 expect "a filter is checked" 2 "such as 12, a.cu:12-20 or ptx:40, not '9-3'" good --trace-line 9-3
 
 debugged() {

@@ -14,11 +14,17 @@ installs() {
 }
 check "a wheel builds and installs" installs
 
-pytest() { PYTHONPATH=$PWD/site "$PYTHON" -B -m pytest -p no:cacheprovider "$SOURCE_ROOT/python/tests/$1"; }
-check "the package" pytest test_package.py
+# pytest NAME FILE: one check for the file, and a skip for each reason that pytest gives for one.
+pytest() {
+    check "$1" env PYTHONPATH="$PWD/site" "$PYTHON" -B -m pytest -p no:cacheprovider --color=no -rfEs \
+        -o xfail_strict=true "$SOURCE_ROOT/python/tests/$2"
+    sed -n 's/^SKIPPED \[[0-9]*\] [^:]*:[0-9:]* //p' output >reasons
+    while read -r reason; do skip "$2" "$reason"; done <reasons
+}
+pytest "the package" test_package.py
 if [ -n "$NVCC" ]; then
     PATH=$(dirname "$NVCC"):$PATH
-    check "Triton, Numba, CuPy and NVIDIA's bindings" pytest test_clients.py
+    pytest "Triton, Numba, CuPy and NVIDIA's bindings" test_clients.py
 else
     skip "other packages" "nvcc is not installed"
 fi

@@ -22,7 +22,8 @@ check "whose operations are counted" test "$(field sm__operations_fp64.sum doubl
 expect "one block by the lack of others" 0 "too few blocks: 1 for 4 SMs" unit doubles --grid 1 --block 32
 expect "a bank conflict is the costliest line" 0 "bound by   L1 and shared memory" transpose conflicting --json a.json --csv a.csv --html a.html
 check "and is named first" test "$(sed -n 7p said | cut -d , -f 2)" = " ld.shared.f32: 32 passes through the banks where 1 would do"
-check "the summary fits a screen" awk 'length > 100 || NR > 24 { exit 1 }' said
+fits_screen() { awk 'length > 100 { is_wide = 1 } END { exit is_wide || NR < 2 || NR > 24 }' said; }
+check "the summary fits a screen" fits_screen
 mv said summary
 expect "shared memory can limit occupancy" 0 "25% possible, limited by shared memory" unit doubles --grid 8 --block 256 --shared 40000
 expect "idle lanes are pointed out" 0 "only 4 of 32 lanes work" unit doubles --grid 64 --block 4
@@ -61,20 +62,25 @@ saxpy 256 --timing --json hostile.json --csv hostile.csv --html hostile.html >/d
 check "a formula stays text in CSV" grep -qF "\"'=1+2<img" hostile.csv
 sed 's/"kernel": "saxpy"/"kernel": "\\u001b[2J\\u009b2J<b>"/' hostile.json >escapes.json
 expect "a name cannot steer the terminal" 0 "?[2J?2J<b>" heddle report escapes.json
-echo "a secret" >key
-sed "s/$hostile.cu/key/" "$file" >prying.ptx
+echo "a secret" | tee key >plain.cu
 ln -s key key.cu
-sed "s/$hostile.cu/key.cu/" "$file" >linked.ptx
-for file in prying.ptx linked.ptx; do saxpy 256 --timing --html "$file.html" >/dev/null; done
-check "only source files are copied into a report" test "$(cat prying.ptx.html linked.ptx.html | grep -c 'a secret')" = 0
+# has_secret SOURCE COUNT: the page of a kernel whose lines are from that file has the secret so often.
+has_secret() {
+    sed "s/^\.file 1 .*/.file 1 \"$1\"/" "$hostile.ptx" >prying.ptx
+    (file=prying.ptx && saxpy 256 --timing --html secret.html) && grep -qF "\"file\":\"$1\"" secret.html &&
+        [ "$(grep -c 'a secret' secret.html)" = "$2" ]
+}
+check "a source file is copied into a report" has_secret plain.cu 1
+check "but no other file" has_secret key 0
+check "even through a link" has_secret key.cu 0
 
 # Ten thousand launches, of fifty kernels.
 awk 'BEGIN { printf "{\"version\":1,\"gpu\":\"h100\",\"launches\":["
     for (i = 0; i < 10000; i++) printf "%s{\"kernel\":\"k%d\",\"seconds\":%de-6,\"start_seconds\":%de-4}", i ? "," : "", i % 50, i % 50 + 1, i
     print "]}" }' >many.json
 expect "the costliest of many kernels comes first" 0 "255.00 ms in all" heddle report many.json --html many.html
-# shellcheck disable=SC2016 # awk's own
-check "and they fit a screen too" awk 'NR == 2 && $NF != "k49" || length > 100 || NR > 24 { exit 1 }' said
+check "by name" sh -c "sed -n 2p said | grep ' k49$'"
+check "and they fit a screen too" fits_screen
 
 if ! command -v chromium >/dev/null; then
     skip "the page" "chromium is not installed"
@@ -102,4 +108,4 @@ check "it shows a correlation" shows correlated.html "Predicted against measured
 check "and findings, with their source" shows old.html "out-of-bounds" "y[i] = a * x[i] + y[i]"
 check "and ten thousand launches" shows many.html "10,000 launches" "1 to 12 of 10000" "1 to 12 of 50"
 check "names and source stay text" shows hostile.html "&lt;img src=x" "&lt;/script&gt;&lt;script&gt;"
-check "and never run" test "$(grep -c '<title>1337' page)" = 0
+check "and never run" sh -c "grep -q '<title>' page && ! grep -q '<title>1337' page"

@@ -29,7 +29,7 @@ gives() {
     "$@" >said 2>&1
     actual=$?
     cat said
-    [ "$actual" = "$status" ] && grep -qF -- "$text" said
+    [ "$actual" = "$status" ] && [ -n "$text" ] && grep -qF -- "$text" said
 }
 
 expect() {

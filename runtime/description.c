@@ -14,6 +14,16 @@ heddle_status heddle_gpu_load(const char *id, heddle_gpu **gpu) {
     return status_of(false);
 }
 
+// For the command, which must not write over any of them.
+__attribute__((visibility("default"))) void
+heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
+                       void *context);
+
+void heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
+                            void *context) {
+    gpu_visit_files(id, visit, context);
+}
+
 void heddle_gpu_free(heddle_gpu *gpu) { free(gpu); }
 
 heddle_status heddle_gpu_set(heddle_gpu *gpu, const char *assignment) {
@@ -40,12 +50,12 @@ void heddle_gpu_write(const heddle_gpu *gpu, FILE *file) {
     fprintf(file, "version = " GPU_FORMAT_VERSION "\nname = %s\n", gpu->gpu.name);
     for (int i = 0; i < KEY_COUNT; i++) {
         const GpuKey *key = &gpu_keys[i];
-        const char *source = gpu->gpu.sources[i];
         if (i == 0 || strcmp(key->section, key[-1].section) != 0)
             fprintf(file, "\n[%s]\n", key->section);
         fprintf(file, key->words ? "; %s: %s\n" : "; %s\n", key->help, key->words);
         fprintf(file, "%s = ", key->name);
         gpu_write_value(&gpu->gpu, i, file);
-        fprintf(file, *source ? " (%s)\n" : "%s\n", source);
+        gpu_write_source(&gpu->gpu, i, file);
+        fputc('\n', file);
     }
 }

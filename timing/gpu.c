@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MAX_BASES = 16, MAX_LINES = 10000 };
 
@@ -75,6 +76,56 @@ void gpu_write_value(const Gpu *gpu, int key, FILE *file) {
         fwrite(word, 1, strcspn(word, "|"), file);
     else
         fprintf(file, "%u", gpu->values[key]);
+}
+
+// The others are limits on what may run, or concern the values that a kernel computes.
+static bool bears_on_time(int key) {
+    return key != KEY_gpu_evidence && key != KEY_gpu_memory_mib && key != KEY_block_max_threads &&
+           key != KEY_block_max_shared_bytes && key != KEY_tensor_group_products &&
+           key != KEY_tensor_fraction_bits;
+}
+
+static void end_evidence(Gpu *gpu, const char *reason) {
+    if (gpu->gpu_evidence == EVIDENCE_NONE) return;
+    gpu->gpu_evidence = EVIDENCE_NONE;
+    snprintf(gpu->sources[KEY_gpu_evidence], sizeof gpu->sources[0], "%s", reason);
+}
+
+// A sum of FNV-1a hashes, so that it outlasts a change in the order of the keys.
+static uint32_t timing_checksum(const Gpu *gpu) {
+    uint32_t sum = 0;
+    for (int key = 0; key < KEY_COUNT; key++) {
+        if (!gpu->given[key] || !bears_on_time(key)) continue;
+        char text[128];
+        snprintf(text, sizeof text, "%s.%s=%u", gpu_keys[key].section, gpu_keys[key].name,
+                 gpu->values[key]);
+        uint32_t hash = 2166136261u;
+        for (const char *at = text; *at; at++) hash = (hash ^ (unsigned char)*at) * 16777619u;
+        sum += hash;
+    }
+    return sum;
+}
+
+// A description is printed in order to be edited, so its evidence says which values it is about.
+#define CHECKSUM_PREFIX "checksum "
+
+void gpu_write_source(const Gpu *gpu, int key, FILE *file) {
+    enum { ROOM = sizeof gpu->sources[0] - sizeof ", " CHECKSUM_PREFIX "01234567" };
+    const char *source = gpu->sources[key];
+    if (key == KEY_gpu_evidence && gpu->gpu_evidence != EVIDENCE_NONE)
+        fprintf(file, " (%.*s%s" CHECKSUM_PREFIX "%08x)", ROOM, source, *source ? ", " : "",
+                timing_checksum(gpu));
+    else if (*source)
+        fprintf(file, " (%s)", source);
+}
+
+static void verify_evidence(Gpu *gpu) {
+    char *source = gpu->sources[KEY_gpu_evidence], *checksum = strstr(source, CHECKSUM_PREFIX);
+    if (!checksum) return;
+    bool is_intact = strtoul(checksum + strlen(CHECKSUM_PREFIX), NULL, 16) == timing_checksum(gpu);
+    while (checksum > source && strchr(", ", checksum[-1])) checksum--;
+    *checksum = '\0';
+    if (!is_intact) end_evidence(gpu, "the description has been edited");
 }
 
 static bool refuse_key(const char *section, const char *name, const char *where, Failure *failure) {
@@ -248,6 +299,7 @@ bool gpu_load(Gpu *gpu, const char *id, Failure *failure) {
     snprintf(gpu->id, sizeof gpu->id, "%s", id);
     char next[PATH_MAX], current[PATH_MAX];
     if (!read_one(gpu, id, next, failure)) return false;
+    verify_evidence(gpu);
     for (int depth = 0; *next; depth++) {
         if (depth == MAX_BASES)
             return fail(failure, STATUS_BAD_INPUT,
@@ -267,11 +319,30 @@ bool gpu_load(Gpu *gpu, const char *id, Failure *failure) {
     return true;
 }
 
+void gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
+                     void *context) {
+    char next[PATH_MAX], current[PATH_MAX];
+    snprintf(next, sizeof next, "%s", id);
+    for (int depth = 0; *next && depth <= MAX_BASES && !built_in_text(next); depth++) {
+        memcpy(current, next, sizeof current);
+        visit(context, current);
+        // A pipe can be read only once, and that is left to gpu_load.
+        struct stat status;
+        if (stat(current, &status) || !S_ISREG(status.st_mode)) return;
+        if (!read_one(&(Gpu){0}, current, next, &(Failure){0})) return;
+    }
+}
+
 bool gpu_set(Gpu *gpu, const char *assignment, Failure *failure) {
     char section[64], name[64];
     int value_at = 0;
     if (sscanf(assignment, "%63[^.=].%63[^=]=%n", section, name, &value_at) != 2 || !value_at)
         return fail(failure, STATUS_BAD_INPUT, "%s: error: expected SECTION.KEY=VALUE, not '%s'",
                     gpu->id, assignment);
-    return assign(gpu, section, name, assignment + value_at, gpu->id, failure);
+    int key = gpu_find_key(section, name);
+    uint32_t before = key < 0 ? 0 : gpu->values[key];
+    if (!assign(gpu, section, name, assignment + value_at, gpu->id, failure)) return false;
+    if (bears_on_time(key) && gpu->values[key] != before)
+        end_evidence(gpu, "a timing key has been changed");
+    return true;
 }

@@ -18,6 +18,7 @@ enum {
 enum { SECTOR_BYTES = 32 };
 
 // The values of the choices, in the order of their words.
+enum { EVIDENCE_NONE, EVIDENCE_RELATIVES, EVIDENCE_OWN };
 enum { INDEPENDENT_THREADS, RECONVERGENCE_STACK };
 typedef enum { BY_SECTORS, BY_LINES, BY_SEGMENTS } Coalescing;
 enum { BROADCAST_ONE, BROADCAST_MANY, BROADCAST_PAIRS };
@@ -55,10 +56,13 @@ const char *gpu_built_in(size_t index); // NULL past the last
 
 // `id` is a built-in name or a file.
 bool gpu_load(Gpu *gpu, const char *id, Failure *failure);
+// Visits the file of a description and those of its bases, as far as they can be read.
+void gpu_visit_files(const char *id, void (*visit)(void *context, const char *path), void *context);
 int gpu_find_key(const char *section, const char *name);          // -1 where there is none
 bool gpu_set(Gpu *gpu, const char *assignment, Failure *failure); // "section.key=value"
 
 void gpu_write_value(const Gpu *gpu, int key, FILE *file);
+void gpu_write_source(const Gpu *gpu, int key, FILE *file); // in parentheses, where there is one
 
 // gpu_rules.c: checks the rules that tie keys together, once all have been set.
 bool gpu_check(const Gpu *gpu, Failure *failure);

@@ -19,16 +19,21 @@ const char *evidence_note(const char *word) {
                                         : "";
 }
 
+// It is still the same GPU, so it keeps its evidence.
+static void use_base_clock(heddle_gpu *gpu) {
+    char clock[64], evidence[64];
+    snprintf(clock, sizeof clock, "gpu.clock_mhz=%u", gpu_value(gpu, "gpu", "base_clock_mhz"));
+    snprintf(evidence, sizeof evidence, "gpu.evidence=%s", evidence_word(gpu));
+    require(heddle_gpu_set(gpu, clock));
+    require(heddle_gpu_set(gpu, evidence));
+}
+
 heddle_gpu *load_gpu(const Options *options, const char *id) {
     heddle_gpu *gpu;
     require(heddle_gpu_load(id, &gpu));
     for (size_t i = 0; i < options->sets.count; i++)
         require(heddle_gpu_set(gpu, options->sets.items[i]));
-    if (options->profiles) {
-        char clock[64];
-        snprintf(clock, sizeof clock, "gpu.clock_mhz=%u", gpu_value(gpu, "gpu", "base_clock_mhz"));
-        require(heddle_gpu_set(gpu, clock));
-    }
+    if (options->profiles) use_base_clock(gpu);
     require(heddle_gpu_check(gpu));
     if (options->watched_sm >= gpu_value(gpu, "gpu", "sm_count"))
         refuse(NULL, "--sm must be below %u, which is how many %s has",

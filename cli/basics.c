@@ -36,6 +36,17 @@ bool has_suffix(const char *text, const char *suffix) {
     return length >= wanted && !strcasecmp(text + length - wanted, suffix);
 }
 
+char *lowercase(const char *text) {
+    char *lower = checked(strdup(text));
+    for (char *at = lower; *at; at++) *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
+const char *last_component(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool parse_whole(const char *text, const char **end, uint64_t *value) {
     char *rest;
     errno = 0;
@@ -48,4 +59,13 @@ void add_word(Words *words, const char *word) {
     words->items = checked(realloc(words->items, (words->count + 2) * sizeof *words->items));
     words->items[words->count++] = word;
     words->items[words->count] = NULL;
+}
+
+void add_words(Words *words, const char *const *added, size_t count) {
+    for (size_t i = 0; i < count; i++) add_word(words, added[i]);
+}
+
+void free_words(Words *words) {
+    for (size_t i = 0; i < words->count; i++) free((char *)words->items[i]);
+    free(words->items);
 }

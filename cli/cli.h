@@ -52,6 +52,9 @@ void free_options(Options *options);
 
 // gpus.c
 heddle_gpu *load_gpu(const Options *options, const char *id);
+// From libheddle: the file of a description and those of its bases.
+void heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
+                            void *context);
 uint32_t gpu_value(const heddle_gpu *gpu, const char *section, const char *name);
 double dram_bytes_per_second(const heddle_gpu *gpu);
 const char *evidence_word(const heddle_gpu *gpu);
@@ -78,7 +81,11 @@ void *checked(void *allocated) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 size_t byte_order_mark_bytes(const void *text, size_t bytes); // that UTF-8 may start with
 bool has_suffix(const char *text, const char *suffix);
-void add_word(Words *words, const char *word);                         // the list ends in NULL
+void add_word(Words *words, const char *word); // the list ends in NULL
+void add_words(Words *words, const char *const *added, size_t count);
+void free_words(Words *words);     // and each of its items
+char *lowercase(const char *text); // a copy
+const char *last_component(const char *path);
 bool parse_whole(const char *text, const char **end, uint64_t *value); // decimal, or hex after 0x
 
 // signals.c
@@ -107,13 +114,19 @@ typedef struct {
 
 void check_writable(const char *path);
 bool is_standard_output(const char *path);
-void check_outputs(const Options *options); // the files of its reports
-bool writes_standard_output(const Options *options);
+char *
+link_target(const char *path); // where symbolic links lead, even to no file; the caller frees it
 Output open_output(const char *path);
 void close_output(Output *output);
 
 // A path in a folder of its own; both are removed when the program ends.
 char *scratch_file(const char *name);
+
+// claims.c. No output may be an input or another output; whichever is claimed second is refused.
+void claim_input(const char *path);
+void claim_output(const char *path);
+void check_outputs(const Options *options); // claims every file that the options name
+bool writes_standard_output(const Options *options);
 
 // sources.c: PTX, a fatbin, or CUDA source through nvcc.
 typedef struct {
@@ -123,5 +136,6 @@ typedef struct {
 } Sources;
 
 Sources read_sources(const heddle_gpu *gpu, const char *first, const Words *links);
+Words included_files(const heddle_gpu *gpu, const char *cuda_source, bool is_linked);
 heddle_module *load_sources(heddle_device *device, const Sources *sources);
 void free_sources(Sources *sources);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -40,31 +41,43 @@ void free_contents(Contents *contents) {
         free(contents->data);
 }
 
-bool is_standard_output(const char *path) {
-    struct stat named, standard;
-    return !stat(path, &named) && !fstat(STDOUT_FILENO, &standard) &&
-           named.st_dev == standard.st_dev && named.st_ino == standard.st_ino;
+static bool is_file_of(FILE *stream, const char *path) {
+    struct stat named, opened;
+    return !stat(path, &named) && !fstat(fileno(stream), &opened) &&
+           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-// That includes a symbolic link to a file that does not exist yet, which renaming would replace.
+bool is_standard_output(const char *path) { return is_file_of(stdout, path); }
+
 static bool is_written_in_place(const char *path) {
     struct stat status;
-    if (stat(path, &status)) return !lstat(path, &status);
-    return !S_ISREG(status.st_mode) || is_standard_output(path);
+    return !stat(path, &status) &&
+           (!S_ISREG(status.st_mode) || is_file_of(stdout, path) || is_file_of(stderr, path));
 }
 
-// Where a symbolic link leads, so that the link survives.
-static char *target_of(const char *path) {
-    char *target = realpath(path, NULL);
-    return target ? target : checked(strdup(path));
+char *link_target(const char *path) {
+    enum { MAX_LINKS = 40 };
+    char *target = checked(strdup(path)), next[PATH_MAX];
+    for (int links = 0; links < MAX_LINKS; links++) {
+        ssize_t length = readlink(target, next, sizeof next);
+        if (length <= 0) break;
+        int folder_length = *next == '/' ? 0 : (int)(last_component(target) - target);
+        char *followed = formatted("%.*s%.*s", folder_length, target, (int)length, next);
+        free(target);
+        target = followed;
+    }
+    return target;
 }
 
 void check_writable(const char *path) {
     struct stat status;
     bool exists = !stat(path, &status);
-    if (exists && S_ISDIR(status.st_mode)) refuse(path, "cannot write here: %s", strerror(EISDIR));
-    char *target = target_of(path);
-    if (!*path || (exists && access(path, W_OK)) ||
+    if (!exists && (errno != ENOENT || !*path))
+        refuse(path, "cannot write here: %s", strerror(errno));
+    if ((exists && S_ISDIR(status.st_mode)) || !*last_component(path))
+        refuse(path, "cannot write here: %s", strerror(EISDIR));
+    char *target = link_target(path);
+    if ((exists && access(path, W_OK)) ||
         (!is_written_in_place(path) && access(dirname(target), W_OK | X_OK)))
         refuse(path, "cannot write here: %s", strerror(errno));
     free(target);
@@ -81,10 +94,12 @@ Output open_output(const char *path) {
     Output output = {.path = path};
     if (is_standard_output(path)) {
         output.stream = stdout;
+    } else if (is_file_of(stderr, path)) {
+        output.stream = fdopen(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0), "wb");
     } else if (is_written_in_place(path)) {
         output.stream = fopen(path, "wbe");
     } else {
-        output.target = target_of(path);
+        output.target = link_target(path); // so that a symbolic link survives
         output.temporary = formatted("%s.XXXXXX", output.target);
         int file = mkostemp(output.temporary, O_CLOEXEC);
         if (file >= 0) remove_at_end(output.temporary);
@@ -119,38 +134,4 @@ char *scratch_file(const char *name) {
     char *path = formatted("%s/%s", folder, name);
     remove_at_end(path);
     return path;
-}
-
-#define OUTPUTS_OF(options)                                                                      \
-    {                                                                                            \
-        (options)->json, (options)->csv, (options)->html, (options)->sarif, (options)->timeline, \
-            (options)->plot                                                                      \
-    }
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    if (stat(a, &first) || stat(b, &second)) return !strcmp(a, b);
-    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-void check_outputs(const Options *options) {
-    const char *paths[] = OUTPUTS_OF(options);
-    size_t inputs = options->command & (RUN | EXEC | DEBUG) ? 1 : options->arguments.count;
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        if (!paths[i]) continue;
-        check_writable(paths[i]);
-        for (size_t j = 0; j < i; j++)
-            if (paths[j] && is_same_file(paths[i], paths[j]))
-                refuse(paths[i], "two reports cannot share this file");
-        for (size_t j = 0; j < inputs; j++)
-            if (!access(paths[i], F_OK) && is_same_file(paths[i], options->arguments.items[j]))
-                refuse(paths[i], "this is an input, which a report would replace");
-    }
-}
-
-bool writes_standard_output(const Options *options) {
-    const char *paths[] = OUTPUTS_OF(options);
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
-        if (paths[i] && is_standard_output(paths[i])) return true;
-    return false;
 }

@@ -67,7 +67,7 @@ check "the JSON result has the launch" json_has result.json '{"version":1,"gpu":
     '"grid":[16,1,1]' '"thread_instructions":81920' '"load":{"32":1024,"64":0,"128":0}' '"findings":[]'
 saxpy 4096 2.5 x=f32:4095 y=f32:4096 --json /dev/stdout 2>/dev/null | cat >piped.json
 check "and a pipe gets it alone" json_has piped.json '"findings":[{"kind":"out-of-bounds"'
-check "with no summary in front" grep -q -m1 -x "{" piped.json
+check "with no summary in front or behind" test "$(sed -n '1p;$p' piped.json | xargs)" = "{ }"
 ln -s later.json dangling.json
 saxpy 4096 2.5 x=f32:4096 y=f32:4096 --json dangling.json >/dev/null
 check "a link to a file that is not there yet is followed" json_has later.json '"version":1'
@@ -108,8 +108,6 @@ refused "a value for a switch" "--timing takes no value" good_saxpy --timing=yes
 refused "a mistyped command" "did you mean 'inspect'?" heddle ispect
 refused "a mistyped GPU" "did you mean 'rtx3080'?" good_saxpy --gpu 3080
 refused "a mistyped key" "did you mean 'l2.size_kib'?" good_saxpy --set l2.size_kb=1
-refused "a report over its input" "this is an input" good_saxpy --json ./saxpy.ptx
-refused "two reports in one file" "cannot share" good_saxpy --json same --html same
 refused "an unknown option" "has no option --fast" good_saxpy --fast
 refused "a missing file" "nowhere.ptx: error: No such file" heddle inspect nowhere.ptx
 refused "a folder that is not there" "no/out.npy: error: cannot write here" good_saxpy --save y=no/out.npy
@@ -153,12 +151,37 @@ echo 'base = circle.ini' >circle.ini
 refused "a circle of bases" "form a circle" heddle gpus circle.ini
 refused "an unknown GPU" "the built-in GPUs are: fx5800 gtx480" heddle gpus mi250
 
+# evidence_is WORD OPTION...
+evidence_is() {
+    word=$1
+    shift
+    good_saxpy --timing --json evidence.json "$@" && grep "\"evidence\": \"$word\"" evidence.json
+}
+check "a measured GPU has its own evidence" evidence_is own --gpu a100
+check "a timing key ends that" evidence_is none --gpu a100 --set l2.latency_cycles=9
+expect "and the summary says so" 0 "never compared" good_saxpy --timing --gpu a100 --set dram.scheduler=fcfs
+check "it ends that of a relative too" evidence_is none --gpu h100 --set gpu.sm_count=9
+check "but not where its value stays" evidence_is own --gpu a100 --set gpu.sm_count=108
+check "nor does a key that bears on no time" evidence_is own --gpu a100 --set gpu.memory_mib=100
+check "nor the profiler's clock" evidence_is own --gpu a100 --profile
+check "unless that is changed" evidence_is none --gpu a100 --profile --set gpu.base_clock_mhz=100
+heddle gpus a100 >printed.ini
+check "a printed description keeps its evidence" evidence_is own --gpu printed.ini
+sed 's/^sm_count = 108/sm_count = 54/' printed.ini >edited.ini
+check "until it is edited" evidence_is none --gpu edited.ini
+heddle gpus a100 --set gpu.sm_count=54 >changed.ini
+check "or if it was printed with a change" evidence_is none --gpu changed.ini
+printf 'base = printed.ini\n[gpu]\nsm_count = 54\n' >derived.ini
+check "one that derives from it has none" evidence_is none --gpu derived.ini
+echo 'evidence = own (my measurements)' >>derived.ini
+check "unless it says so" evidence_is own --gpu derived.ini
+
 # Heddle's own driver stands in for a GPU here, so this tries only the recorder and its replay.
 records_and_replays() {
     for file in instructions/video oracle/half tensor/wgmma kernels/shuffle.ptx; do
         LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle exec -- "$BUILD_ROOT/tests/run-unit" --record "$PWD/recorded" $file || return 1
     done
-    HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -c '^ok' | grep -qx 4
+    HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -v SKIP | grep -c '^ok' | grep -qx 4
 }
 check "make check-hardware's recordings replay" records_and_replays
 sed -i '3s/gives r0=0x7/gives r0=0x6/' recorded/*/instructions-video.txt
@@ -178,7 +201,8 @@ expect "an SM that is not there" 2 "must be below 132" timed --pipeline 1 --sm 1
 timed --timing --json plain.json >/dev/null
 timed --timeline trace.json --pipeline 0-3000 --json watched.json >/dev/null
 launches_of() { sed '/^ "kernels"/,$d' "$1"; }
-check "watching changes no result" test "$(launches_of plain.json)" = "$(launches_of watched.json)"
+same_launches() { launches_of plain.json >plain && grep -q '"cycles"' plain && launches_of watched.json | cmp - plain; }
+check "watching changes no result" same_launches
 check "a timeline has blocks" grep -qF '"name":"block (7,0,0)"' trace.json
 check "and the states of warps" grep -q '"name":"long_scoreboard: line' trace.json
 expect "a choice lists its words" 2 "greedy_oldest|greedy_youngest|round_robin|two_level" timed --set sm.scheduler=best

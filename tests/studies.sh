@@ -47,7 +47,10 @@ expect "correlate gives its figures" 0 "4    21.2%    17.5%    42.5%    50.0%   
 check "the worst is first" sh -c "grep -A 1 'worst first' said | grep -F '+50.0%'"
 check "what is left over is listed" sh -c "grep -x ' *1  other' said && grep -x ' *1  lone()' said"
 check "the plot has each launch, as text" sh -c "[ \$(grep -c '<circle' plot.svg) = 4 ] && grep -F 'b&#60;4, 1&#62;' plot.svg"
-expect "the gate passes" 0 time heddle correlate result.json table.csv --max-error 22
+expect "a kernel that has most of the time must match" 1 "table.csv: 4 of 5 measured launches were compared, with 0.0% of the time" \
+    heddle correlate result.json table.csv --max-error 22
+sed -i 's/^other,1$/other,1e-6/' table.csv
+expect "the gate passes" 0 "21.2%" heddle correlate result.json table.csv --max-error 22
 expect "the gate fails" 1 "21.25%, which is above 21%" heddle correlate result.json table.csv --max-error 21%
 
 reads() {
@@ -63,10 +66,48 @@ expect "two decimal marks" 2 "line 3: '0,5' needs a decimal comma, but line 2" r
 expect "a comma without quotes" 2 "line 2 has more fields" reads 'kernel,seconds\na,1,5\n'
 expect "a time that is none" 2 "line 2: a duration must be" reads 'kernel,seconds\na,fast\n'
 expect "no match is no pass" 2 "no launch matched" reads 'kernel,seconds\nz,1\n' --max-error 50
+expect "nor is a small part of the prediction" 1 "result.json: 1 of 5 predicted launches were compared, with 9.4% of the time" \
+    reads 'kernel,seconds\na,11e-6\n' --max-error 50
+check "which says what it needs" grep "too little was compared" said
+result a=1 >a.json
+gate() {
+    printf 'kernel,seconds\n%b' "$2" >gate.csv
+    heddle correlate "$1" gate.csv --max-error 1 --json gate.json
+}
+expect "nor a small part of the measurements" 1 "1 of 3 measured launches" gate a.json 'a,1e-6\ny,1e-9\nz,1e-9\n'
+echo 'kernel,seconds
+z,1e-6' >other.csv
+expect "each pair of files must match" 1 "cannot pass a.json" heddle correlate result.json table.csv a.json other.csv --max-error 22
+result a=1 b=1 >ab.json
+expect "a row of totals is no launch" 0 "0.0%" gate ab.json 'a,1e-6\nb,1e-6\nTotal,2e-6\n'
+expect "a time of n/a is no agreement" 1 "listed with a time of n/a" gate ab.json 'a,1e-6\nb,N/A\n'
+check "and its kernel is named" sh -c "grep -x ' *1  b' said && tr -d ' \n' <gate.json | grep -F '\"without_time\":{\"b\":1'"
+expect "nor is a time that overflows" 2 "line 3: a duration must be" gate ab.json 'a,1e-6\nb,1e308\n'
+expect "a mean stands for all its launches" 0 "0.0%" gate "$(result a=1 a=3 >aa.json && echo aa.json)" 'a,2e-6\n'
+sed 's/"kernel": "b"/"finished": false, &/' ab.json >stopped.json
+expect "a launch that was stopped has no time to compare" 1 "a launch of b was stopped" gate stopped.json 'a,1e-6\nb,1e-6\n'
+sed 's/"gpu"/"signal": 11, &/' ab.json >crashed.json
+expect "a run that crashed does not pass" 1 "a signal ended the program" gate crashed.json 'a,1e-6\nb,1e-6\n'
+sed 's/"kernel": "b"/"estimate": {}, &/' ab.json >estimated.json
+expect "estimates are counted" 0 "1 of the predictions are estimates" gate estimated.json 'a,1e-6\nb,1e-6\n'
+expect "a quote that swallows rows" 2 "line 2 has a quote that is never closed" reads 'kernel,seconds\na,"1e-5\nc,1\n'
 expect "an empty file" 2 "not the CSV" reads ''
 ncu='==PROF== Connected\n"ID","Process ID","Kernel Name","Grid Size","gpu__time_duration.sum"\n"","","","","nsecond"\n'
 expect "whole nanoseconds have no decimals" 0 "+10.0%" reads "$ncu"'"0","1","a(int)","(2, 25, 1)","10,000"\n'
 expect "another shape is another launch" 2 "not predicted in that shape" reads "$ncu"'"0","1","a(int)","(3, 1, 1)","10"\n'
+raw='ID,Process ID,Kernel Name,gpu__time_duration.sum,dram__bytes_read.sum\n,,,usecond,Kbyte\n0,1,@,10,409.7280\n'
+details='ID,Process ID,Kernel Name,Metric Name,Metric Unit,Metric Value\n0,1,@,Duration,us,10\n0,1,@,dram__sectors_read.sum,sector,12804\n'
+in_case() {
+    printf %b "$1" | tr "$2" "$3" | tr @ a >one.csv
+    heddle correlate result.json one.csv >figures && grep -F '+10.0%' figures && grep '100.0%.* dram__bytes_read.sum$' figures
+}
+for page in "$raw" "$details"; do
+    check "ncu's table in capitals" in_case "$page" a-z A-Z
+    check "and in small letters" in_case "$page" A-Z a-z
+done
+expect "a program's output is no row of units" 0 "+0.0%" reads "$ncu"'0,1,a,,10000\nx,y,,z,s\n1,1,c,,30000\n'
+expect "a counter's missing values are counted" 0 "dram__bytes_read.sum (1 have no value)" \
+    reads "$(echo "$raw" | tr @ a)"'\n1,1,c,30,n/a\n'
 expect "nvprof's trace" 0 "+10.0%" reads '==1== result:\n"Start","Duration","Grid X","Grid Y","Grid Z","Name"\nms,us,,,,\n1,10.0,2,25,1,"a(int) [7]"\n'
 
 exports=${HEDDLE_HARDWARE_DATA:-}/profiler-exports
@@ -77,7 +118,7 @@ has() {
     shift 2
     for text; do grep -F "$text" read.json || return; done
 }
-if [ -d "$exports" ]; then
+if [ -n "${HEDDLE_HARDWARE_DATA-}" ]; then
     for file in "$exports"/ncu2025.3_*; do
         check "${file##*/}" has "${file##*/}" volta_sgemm_32x128_nn=1 'duration.sum": 10720.0' '"mean_error": 0.0'
     done
@@ -107,10 +148,21 @@ chmod +x micro
 printf 'benchmark,value,unit,key\ngpu.sm_count,72,,gpu.sm_count\nhit,300,cycles,l2.latency_cycles\ncopy,909,GB/s,dram.turnaround_ns\nflat,9,,sm.branch_cycles\n' >measured.csv
 calibrate() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle calibrate measured.csv --gpu v100 --out fitted.ini "$@" -- ./micro; }
 expect "calibrate says what it changed" 0 "56      200     48.0%      0.0%  changed" calibrate
+check "and what it could not fit" grep -x "1 of the 3 keys could not be fitted to within 10%" said
 check "and writes it" sh -c "grep -x 'sm_count = 72 .*' fitted.ini && grep -x 'turnaround_ns = 10 (fit.*' fitted.ini"
 check "a key that changes nothing stays" grep -x 'branch_cycles = 7 (guess)' fitted.ini
 expect "the description loads" 0 "latency_cycles = 200" heddle gpus fitted.ini
 expect "a key without a benchmark" 2 "no benchmark here measures l2.ways" calibrate --fit l2.ways
+expect "what it has fitted has evidence" 0 "evidence = own" heddle gpus fitted.ini
+calibrate --fit SM.Branch_Cycles >/dev/null
+expect "but not where no key fits" 0 "evidence = none" heddle gpus fitted.ini
+echo 'curve,5' >>measured.csv
+expect "rows without a key are counted" 0 "1 of the rows name no key" calibrate --fit gpu.sm_count
+expect "a changed fact alone is no evidence" 0 "evidence = none" heddle gpus fitted.ini
+sed -i 's/^echo "flat,5,/echo "flat,5 or so,/' micro
+expect "a simulated value must be a number" 2 "no value for the benchmark 'flat'" calibrate --fit sm.branch_cycles
+echo 'hit,150,cycles,L2.LATENCY_CYCLES' >>measured.csv
+expect "a second measurement does not replace the first" 2 "line 7 gives 'hit' a second value" calibrate
 
 sweep() { heddle sweep --out "a sweep" "$@" -- run saxpy.ptx '{N}' 2 x=f32:512 y=f32:512 --grid 2 --block 256 --gpu v100; }
 expect "a sweep" 0 "4 of 4 points are done, 0 of them earlier" \
@@ -118,6 +170,7 @@ expect "a sweep" 0 "4 of 4 points are done, 0 of them earlier" \
 row() { sed -n "$(($1 + 1))p" "a sweep/table.csv" | cut -d , -f "$2"; }
 check "its key takes effect" test "$(row 2 5)" -ge "$(($(row 1 5) + 1380))"
 check "and its argument" test "$(row 3 4)" = "$(($(row 1 4) + 2048))"
+check "a changed key has no evidence" test "$(row 2 7)" = '"none"'
 rm "a sweep/$(row 1 8)"
 expect "it resumes, and widens" 0 "6 of 6 points are done, 3 of them earlier" sweep --vary dram.latency_ns=100,1100 --vary 'N=256, 512, 1'
 expect "a point that fails is named" 1 "point 1 failed with status 2" sweep --vary N=1,=cmd

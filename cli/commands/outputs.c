@@ -64,10 +64,8 @@ static void prepare_rival(Run *run, Outputs *outputs) {
 Outputs outputs_prepare(Run *run) {
     const Options *options = run->options;
     const char *path;
-    for (size_t i = 0; i < options->saves.count; i++) {
+    for (size_t i = 0; i < options->saves.count; i++)
         buffer_and_path(run, "--save", options->saves.items[i], &path);
-        check_writable(path);
-    }
     Outputs outputs = {checked(calloc(options->expects.count + 1, sizeof(Array)))};
     for (size_t i = 0; i < options->expects.count; i++) {
         Argument *buffer = buffer_and_path(run, "--expect", options->expects.items[i], &path);

@@ -201,20 +201,10 @@ static void create_device(Run *run) {
     require(heddle_device_create(run->gpu, &wanted, &run->device));
 }
 
-static bool saves_to_standard_output(const Options *options) {
-    for (size_t i = 0; i < options->saves.count; i++) {
-        const char *equals = strchr(options->saves.items[i], '=');
-        if (equals && is_standard_output(equals + 1)) return true;
-    }
-    return false;
-}
-
-int command_run(const Options *options) {
+static int run_kernel(const Options *options) {
     if (!options->arguments.count) refuse(NULL, "which file? Try `heddle run --help`");
     Run run = {options, options->arguments.items[0], .report = report_begin(options),
-               .text = writes_standard_output(options) || saves_to_standard_output(options)
-                           ? stderr
-                           : stdout};
+               .text = writes_standard_output(options) ? stderr : stdout};
     run.gpu = load_gpu(options, options->gpu);
     create_device(&run);
     run.sources = read_sources(run.gpu, run.file, &options->links);
@@ -238,4 +228,11 @@ int command_run(const Options *options) {
     heddle_device_destroy(run.device);
     heddle_gpu_free(run.gpu);
     return has_failed ? EXIT_FINDINGS : 0;
+}
+
+// `heddle debug` leads here too, and the command decides which arguments are files.
+int command_run(const Options *options) {
+    Options as_run = *options;
+    as_run.command = RUN;
+    return run_kernel(&as_run);
 }

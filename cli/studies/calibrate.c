@@ -1,6 +1,8 @@
 // heddle calibrate. Each microbenchmark names the key that it measures. Keys are fitted one at a
 // time, in the order of the file, since a later benchmark may also depend on an earlier key.
-#include "cli/studies/children.h"
+#include "cli/children.h"
+#include "cli/reports/result.h"
+#include "cli/studies/completeness.h"
 #include "cli/studies/table.h"
 
 #include <math.h>
@@ -9,6 +11,7 @@
 
 // A key goes no further than this many times from its start, nor to where nothing follows it.
 enum { FURTHEST = 16 };
+enum { FITTED_PERCENT = 10 }; // a key with a larger error does not count as fitted
 #define CLOSE_ENOUGH 0.005
 
 typedef struct {
@@ -19,6 +22,7 @@ typedef struct {
     json_t *keys;      // each with its benchmarks and their measured values
     json_t *facts;     // keys that the file gives outright
     json_t *simulated; // by benchmark, in the last run
+    size_t rows_without_key;
 } Calibration;
 
 typedef struct {
@@ -38,27 +42,48 @@ static bool is_wanted(const Options *options, const char *key) {
     return wanted && *key;
 }
 
-static void take_measured(void *context, const Row *row) {
-    Calibration *c = context;
-    const char *key = field_of(row, "key"), *name = field_of(row, "benchmark"),
-               *text = field_of(row, "value");
-    if (c->is_learning) decimals_learn(&c->decimals, row, text);
-    if (c->is_learning || !is_wanted(c->options, key)) return;
-    double value =
-        read_number(&c->decimals, row, text, row->separator == ',' && !strchr(text, ',') ? '.' : 0);
-    if (!(value > 0))
-        refuse(row->path, "line %zu: a value must be a number above 0, not '%s'", row->line, text);
-    bool is_fact = !strcmp(name, key);
+static double value_in(const Row *row, const Decimals *decimals) {
+    const char *text = field_of(row, "value");
+    return read_number(decimals, row, text, row->separator == ',' && !strchr(text, ',') ? '.' : 0);
+}
+
+static void add_measurement(Calibration *c, const Row *row, const char *key, double value) {
+    const char *name = field_of(row, "benchmark");
+    if (!*name) refuse(row->path, "line %zu has no benchmark", row->line);
+    bool is_fact = !strcasecmp(name, key);
+    if (is_fact) name = key;
     if (!is_fact && !json_object_get(c->keys, key))
         json_object_set_new(c->keys, key, json_object());
-    if (json_object_set_new(is_fact ? c->facts : json_object_get(c->keys, key), name,
-                            json_real(value)))
+    json_t *known = is_fact ? c->facts : json_object_get(c->keys, key);
+    if (json_object_get(known, name) && number_at(known, name) != value)
+        refuse(row->path, "line %zu gives '%s' a second value; keep one of them, or their mean",
+               row->line, name);
+    if (json_object_set_new(known, name, json_real(value)))
         refuse(row->path, "line %zu is not text in UTF-8", row->line);
 }
 
+static void take_measured(void *context, const Row *row) {
+    Calibration *c = context;
+    const char *text = field_of(row, "value");
+    if (c->is_learning) {
+        decimals_learn(&c->decimals, row, text);
+        c->rows_without_key += !*field_of(row, "key");
+        return;
+    }
+    if (!is_wanted(c->options, field_of(row, "key"))) return;
+    double value = value_in(row, &c->decimals);
+    if (!(value > 0))
+        refuse(row->path, "line %zu: a value must be a number above 0, not '%s'", row->line, text);
+    char *key = lowercase(field_of(row, "key"));
+    add_measurement(c, row, key, value);
+    free(key);
+}
+
+// What is no number is left out, and then missed by name.
 static void take_simulated(void *context, const Row *row) {
-    json_object_set_new(context, field_of(row, "benchmark"),
-                        json_real(strtod(field_of(row, "value"), NULL)));
+    Decimals decimals = {0};
+    decimals_learn(&decimals, row, field_of(row, "value"));
+    json_object_set_new(context, field_of(row, "benchmark"), json_real(value_in(row, &decimals)));
 }
 
 static uint32_t value_of(const heddle_gpu *gpu, const char *key) {
@@ -82,27 +107,42 @@ static void save(const heddle_gpu *gpu, const char *path) {
     close_output(&output);
 }
 
+// A benchmark whose kernel did not run may still print a value.
+static void check_complete(const char *program, const char *result_path) {
+    json_t *result = read_result(result_path);
+    char *flaw = why_incomplete(result);
+    if (flaw) refuse(program, "it failed under Heddle: %s", flaw);
+    json_decref(result);
+}
+
 static void simulate(Calibration *c, json_t *benchmarks) {
-    char *self = own_path(), *description = scratch_file("trial.ini"),
-         *output = scratch_file("trial.csv"), *errors = scratch_file("trial.log");
-    const char *start[] = {self, "exec", "--timing", "--gpu", description, "--"}, *name;
+    const Words *arguments = &c->options->arguments;
+    char *description = scratch_file("trial.ini"), *output = scratch_file("trial.csv"),
+         *errors = scratch_file("trial.log"), *result = scratch_file("trial.json");
+    const char *start[] = {own_path(),  "exec",   "--timing", "--gpu",
+                           description, "--json", result,     "--"},
+               *name;
     Words command = {0};
     json_t *value;
-    for (size_t i = 0; i < sizeof start / sizeof *start; i++) add_word(&command, start[i]);
-    for (const char **word = c->options->arguments.items + 1; *word; word++)
-        add_word(&command, *word);
+    add_words(&command, start, sizeof start / sizeof *start);
+    add_words(&command, arguments->items + 1, arguments->count - 1);
     json_object_foreach (benchmarks, name, value) add_word(&command, name);
     save(c->gpu, description);
-    int status = finish_child(&(pid_t){start_child(&command, output, errors)});
+    int status = run_child(&command, output, errors);
     Contents contents = read_file(status ? errors : output, MAX_TABLE_BYTES);
     if (status) {
         fwrite(contents.data, 1, contents.size, stderr);
-        refuse(c->options->arguments.items[1], "it failed under Heddle, with status %d", status);
+        refuse(arguments->items[1], "it failed under Heddle, with status %d", status);
     }
+    check_complete(arguments->items[1], result);
     json_object_clear(c->simulated);
     read_table(output, &contents, is_header, take_simulated, c->simulated);
     free_contents(&contents);
-    free(command.items), free(self), free(description), free(output), free(errors);
+    free(command.items);
+    free(description);
+    free(output);
+    free(errors);
+    free(result);
 }
 
 // The error is infinite for a value that the description does not allow.
@@ -154,7 +194,8 @@ static Trial search(Calibration *c, const char *key, Trial near, int direction) 
     return is_better(far, near) ? far : near;
 }
 
-static void fit(Calibration *c, const char *key, FILE *out) {
+// Gives the error that is left, in percent.
+static double fit(Calibration *c, const char *key, FILE *out) {
     char *before = scratch_file("before.ini");
     save(c->gpu, before);
     Trial start = try_value(c, key, value_of(c->gpu, key)), best = start;
@@ -170,6 +211,7 @@ static void fit(Calibration *c, const char *key, FILE *out) {
             best.error, best.value == start.value ? "" : "  changed");
     fflush(out);
     free(source), free(before);
+    return best.error;
 }
 
 static void take_facts(const Calibration *c, FILE *out) {
@@ -185,13 +227,33 @@ static void take_facts(const Calibration *c, FILE *out) {
     require(heddle_gpu_check(c->gpu));
 }
 
+static void fit_all(Calibration *c, FILE *out) {
+    const char *key;
+    json_t *benchmarks;
+    size_t count = json_object_size(c->keys), missed = 0;
+    if (!count) return;
+    json_object_foreach (c->keys, key, benchmarks)
+        if (fit(c, key, out) > FITTED_PERCENT) missed++;
+    if (missed)
+        fprintf(out, "%zu of the %zu keys could not be fitted to within %d%%\n", missed, count,
+                FITTED_PERCENT);
+    if (missed == count) {
+        require(heddle_gpu_set(c->gpu, "gpu.evidence=none (heddle calibrate fitted no key)"));
+        return;
+    }
+    char *evidence = formatted("gpu.evidence=own (fit: heddle calibrate, %zu of %zu keys)",
+                               count - missed, count);
+    require(heddle_gpu_set(c->gpu, evidence));
+    free(evidence);
+}
+
 int command_calibrate(const Options *options) {
     if (options->arguments.count < 2 || !options->out)
         refuse(
             NULL,
             "calibrating needs measurements, --out and a program; try `heddle calibrate --help`");
     const char *path = *options->arguments.items, *key;
-    check_writable(options->out);
+    check_outputs(options);
     Calibration c = {options,
                      load_gpu(options, options->gpu),
                      decimals_given(options),
@@ -205,21 +267,23 @@ int command_calibrate(const Options *options) {
     c.is_learning = false;
     read_table(path, &contents, is_header, take_measured, &c);
     free_contents(&contents);
-    for (size_t i = 0; i < options->fits.count; i++)
-        if (!json_object_get(c.keys, options->fits.items[i]) &&
-            !json_object_get(c.facts, options->fits.items[i]))
-            refuse(path, "no benchmark here measures %s", options->fits.items[i]);
+    for (size_t i = 0; i < options->fits.count; i++) {
+        char *fitted = lowercase(options->fits.items[i]);
+        if (!json_object_get(c.keys, fitted) && !json_object_get(c.facts, fitted))
+            refuse(path, "no benchmark here measures %s", fitted);
+        free(fitted);
+    }
     if (!json_object_size(c.keys) && !json_object_size(c.facts))
         refuse(path, "no benchmark here measures a key");
     json_t *benchmarks;
     json_object_foreach (c.keys, key, benchmarks) value_of(c.gpu, key); // refuses a wrong one now
 
-    FILE *out = is_standard_output(options->out) ? stderr : stdout;
+    FILE *out = writes_standard_output(options) ? stderr : stdout;
     fprintf(out, "%-32s %8s %8s %9s %9s\n", "key", "was", "is", "error was", "error is");
     take_facts(&c, out);
-    json_object_foreach (c.keys, key, benchmarks) fit(&c, key, out);
-    if (json_object_size(c.keys))
-        require(heddle_gpu_set(c.gpu, "gpu.evidence=own (fit: heddle calibrate)"));
+    fit_all(&c, out);
+    if (c.rows_without_key)
+        fprintf(out, "%zu of the rows name no key, and were not used\n", c.rows_without_key);
     save(c.gpu, options->out);
     json_decref(c.keys), json_decref(c.facts), json_decref(c.simulated);
     heddle_gpu_free(c.gpu);

@@ -1,4 +1,5 @@
 // heddle correlate: predictions against measurements.
+#include "cli/studies/completeness.h"
 #include "cli/studies/exports.h"
 #include "cli/studies/matching.h"
 #include "cli/studies/plot.h"
@@ -8,6 +9,9 @@
 #include <string.h>
 
 enum { CORRELATION_VERSION = 1, SHOWN_LAUNCHES = 10, SHOWN_NAME_BYTES = 100 };
+
+// --max-error needs so much of the launches, and of their time, on each side of each pair of files.
+enum { LEAST_PERCENT_COMPARED = 80 };
 
 static int worst_first(const void *left, const void *right) {
     const Point *a = left, *b = right;
@@ -58,7 +62,7 @@ static Plot *plots_of(json_t *pairs, size_t *count) {
 
 static void print_name(FILE *out, const char *name) { print_clipped(out, name, SHOWN_NAME_BYTES); }
 
-static json_t *report_agreement(FILE *out, const Plot *plot) {
+static json_t *report_agreement(FILE *out, const Plot *plot, size_t pair_count) {
     static const char *const keys[] = {"mean_error",  "median_error", "p90_error",
                                        "worst_error", "pearson",      "spearman"};
     Agreement a = agreement_of(plot->points, plot->count);
@@ -75,7 +79,9 @@ static json_t *report_agreement(FILE *out, const Plot *plot) {
                 figures[i]);
     }
     fputs("  ", out), print_name(out, plot->title);
-    fprintf(out, a.without_error ? " (%zu measured as 0 have no error)\n" : "\n", a.without_error);
+    if (a.without_error) fprintf(out, " (%zu measured as 0 have no error)", a.without_error);
+    if (plot->count < pair_count) fprintf(out, " (%zu have no value)", pair_count - plot->count);
+    fputc('\n', out);
     return object;
 }
 
@@ -98,17 +104,114 @@ static void print_unmatched(FILE *out, json_t *counts, const char *what) {
     }
 }
 
+static double percent_of_time(Share share) {
+    return share.nanoseconds > 0 ? 100 * (share.compared_nanoseconds / share.nanoseconds) : 0;
+}
+
+static bool is_enough(Share share) {
+    return 100 * share.compared_launches >= LEAST_PERCENT_COMPARED * share.launches &&
+           percent_of_time(share) >= LEAST_PERCENT_COMPARED;
+}
+
+static json_t *share_value(Share share) {
+    return json_pack("{s:I,s:I,s:o?}", "launches", (json_int_t)share.launches, "compared",
+                     (json_int_t)share.compared_launches, "percent_of_time",
+                     json_real(percent_of_time(share)));
+}
+
+// Counts, by kernel, the launches whose time is n/a. Returns whether the file is about times at
+// all.
+static bool count_missing_times(const json_t *measured, json_t *missing) {
+    bool has_times = false;
+    const json_t *launch;
+    size_t i;
+    json_array_foreach (measured, i, launch) {
+        if (json_object_get(launch, "lacks_time")) add_to(missing, text_at(launch, "kernel"), 1);
+        has_times |= json_object_get(launch, "lacks_time") || metric_of(launch, TIME_METRIC) > 0;
+    }
+    return has_times;
+}
+
+static void join_pair(json_t *all, json_t *result, json_t *measured, const char *const *paths) {
+    Coverage coverage =
+        match_launches(result, measured, json_object_get(all, "pairs"),
+                       json_object_get(all, "unpredicted"), json_object_get(all, "unmeasured"));
+    if (!count_missing_times(measured, json_object_get(all, "without_time"))) return;
+    char *flaw = why_incomplete(result);
+    json_array_append_new(
+        json_object_get(all, "coverage"),
+        json_pack("{s:o,s:o,s:o,s:o,s:I,s:b,s:o*}", "result", text_value(paths[0]), "measurements",
+                  text_value(paths[1]), "measured", share_value(coverage.measured), "predicted",
+                  share_value(coverage.predicted), "estimates", (json_int_t)coverage.estimates,
+                  "is_enough", is_enough(coverage.measured) && is_enough(coverage.predicted),
+                  "incomplete", flaw ? text_value(flaw) : NULL));
+    free(flaw);
+}
+
+static void print_share(FILE *out, const json_t *coverage, const char *side, const char *file_key) {
+    const json_t *share = json_object_get(coverage, side);
+    if (number_at(share, "compared") == number_at(share, "launches")) return;
+    print_name(out, text_at(coverage, file_key));
+    fprintf(out, ": %.0f of %.0f %s launches were compared, with %.1f%% of the time\n",
+            number_at(share, "compared"), number_at(share, "launches"), side,
+            number_at(share, "percent_of_time"));
+}
+
+static void print_coverage(FILE *out, const json_t *coverage) {
+    print_share(out, coverage, "measured", "measurements");
+    print_share(out, coverage, "predicted", "result");
+    if (number_at(coverage, "estimates") > 0) {
+        print_name(out, text_at(coverage, "result"));
+        fprintf(out, ": %.0f of the predictions are estimates from a sample\n",
+                number_at(coverage, "estimates"));
+    }
+    if (json_object_get(coverage, "incomplete")) {
+        print_name(out, text_at(coverage, "result"));
+        fputs(": this run is incomplete: ", out);
+        print_text(out, text_at(coverage, "incomplete"));
+        fputc('\n', out);
+    }
+}
+
+// Says why not, where it does not.
+static bool passes_gate(const json_t *all, const Plot *time, double max_error) {
+    double mean = agreement_of(time->points, time->count).mean;
+    bool passes = mean <= max_error;
+    if (!passes)
+        fprintf(stderr, "heddle: the mean error of time is %.2f%%, which is above %g%%\n", mean,
+                max_error);
+    const json_t *coverage;
+    size_t i;
+    json_array_foreach (json_object_get(all, "coverage"), i, coverage) {
+        bool is_complete = !json_object_get(coverage, "incomplete");
+        if (is_complete && json_is_true(json_object_get(coverage, "is_enough"))) continue;
+        passes = false;
+        fputs("heddle: --max-error cannot pass ", stderr);
+        print_name(stderr, text_at(coverage, "result"));
+        if (is_complete)
+            fprintf(stderr,
+                    ": too little was compared. It needs %d%% of the launches and of the time on "
+                    "both sides, so choose the same launches for both\n",
+                    LEAST_PERCENT_COMPARED);
+        else
+            fputs(": that run is incomplete\n", stderr);
+    }
+    return passes;
+}
+
 static json_t *join_files(const Options *options, json_t *results, FILE *out) {
-    json_t *all =
-               checked(json_pack("{s:i,s:{},s:{},s:{},s:{},s:[]}", "version", CORRELATION_VERSION,
-                                 "gpus", "agreement", "unpredicted", "unmeasured", "pairs")),
+    json_t *all = checked(json_pack("{s:i,s:{},s:{},s:{},s:{},s:{},s:[],s:[]}", "version",
+                                    CORRELATION_VERSION, "gpus", "agreement", "unpredicted",
+                                    "unmeasured", "without_time", "coverage", "pairs")),
            *evidence;
     for (const char **paths = options->arguments.items; *paths; paths += 2) {
         json_t *result = read_result(paths[0]), *measured = read_export(paths[1], options);
-        match_launches(result, measured, json_object_get(all, "pairs"),
-                       json_object_get(all, "unpredicted"), json_object_get(all, "unmeasured"));
-        json_object_set_new(json_object_get(all, "gpus"), text_at(result, "gpu"),
-                            json_string(text_at(result, "evidence")));
+        join_pair(all, result, measured, paths);
+        // Two results may name one GPU, and only one have changed its keys.
+        json_t *gpus = json_object_get(all, "gpus");
+        if (!*evidence_note(text_at(gpus, text_at(result, "gpu"))))
+            json_object_set_new(gpus, text_at(result, "gpu"),
+                                json_string(text_at(result, "evidence")));
         if (options->html) rework_result(result, paths[0]), json_array_append(results, result);
         json_decref(result), json_decref(measured);
     }
@@ -147,29 +250,32 @@ int command_correlate(const Options *options) {
     size_t count;
     Plot *plots = plots_of(json_object_get(all, "pairs"), &count);
     bool has_time = count && !strcmp(plots->title, "time");
+    const json_t *coverages = json_object_get(all, "coverage");
+    for (size_t i = 0; i < json_array_size(coverages); i++)
+        print_coverage(out, json_array_get(coverages, i));
     if (count) fputs("launches     mean   median     90th    worst  Pearson Spearman\n", out);
     for (size_t i = 0; i < count; i++)
-        json_object_set_new(json_object_get(all, "agreement"), plots[i].title,
-                            report_agreement(out, &plots[i]));
+        json_object_set_new(
+            json_object_get(all, "agreement"), plots[i].title,
+            report_agreement(out, &plots[i], json_array_size(json_object_get(all, "pairs"))));
     if (has_time) print_worst(out, plots);
     print_unmatched(out, json_object_get(all, "unpredicted"),
                     "measured, but not predicted in that shape");
     print_unmatched(out, json_object_get(all, "unmeasured"), "predicted, but not measured");
+    print_unmatched(out, json_object_get(all, "without_time"), "listed with a time of n/a");
     fflush(out);
     if (!count)
         refuse(NULL, json_array_size(json_object_get(all, "pairs"))
-                         ? "the two sides have no counter in common"
+                         ? "the two sides have no counter in common, nor a time"
                          : "no launch matched; only those that ran with --timing can");
     if (options->has_max_error && !has_time)
-        refuse(NULL, "--max-error needs measured times, and these are only counters");
+        refuse(
+            NULL,
+            "--max-error needs measured times, and the launches that matched have only counters");
     if (options->plot) write_plots(options->plot, plots, count);
     if (options->json) write_json(options->json, all);
     if (options->html) write_page(options->html, results, all, plots, count);
-    double mean = agreement_of(plots->points, plots->count).mean;
-    bool fails = options->has_max_error && mean > options->max_error;
-    if (fails)
-        fprintf(stderr, "heddle: the mean error of time is %.2f%%, which is above %g%%\n", mean,
-                options->max_error);
+    bool fails = options->has_max_error && !passes_gate(all, plots, options->max_error);
     for (size_t i = 0; i < count; i++) free(plots[i].points);
     free(plots), json_decref(all), json_decref(results);
     return fails ? EXIT_FINDINGS : 0;

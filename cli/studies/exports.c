@@ -4,6 +4,8 @@
 
 #include "cli/studies/table.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,6 +56,7 @@ typedef struct {
     bool is_learning;
     json_t *launches, *by_key;
     json_t *units; // by column, from the row under the header
+    size_t units_header_line;
 } Reading;
 
 static bool has(const Words *header, const char *names) { return column_of(header, names) >= 0; }
@@ -66,15 +69,21 @@ static double nanoseconds_in(const char *unit) {
     static const char *const units[][2] = {
         {"ns", "nsecond"}, {"us", "usecond"}, {"ms", "msecond"}, {"s", "second"}};
     for (int i = 0; i < 4; i++)
-        if (!strcmp(unit, units[i][0]) || !strcmp(unit, units[i][1])) return pow(1000, i);
+        if (!strcasecmp(unit, units[i][0]) || !strcasecmp(unit, units[i][1])) return pow(1000, i);
     return NAN;
 }
 
+// Of a unit such as Kbyte/block, Ghz or MB/s, in any letter case.
+static double prefix_of(const char *unit) {
+    static const char prefixes[] = "kmgt";
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    bool has_prefix = prefix && !fnmatch("@(b|byte?(s)|hz|cycle|sector|inst|request)?(/*)",
+                                         unit + 1, FNM_EXTMATCH | FNM_CASEFOLD);
+    return has_prefix ? pow(1000, (double)(prefix - prefixes + 1)) : 1;
+}
+
 static double scale_of(const Row *row, const char *metric, const char *unit) {
-    if (strcmp(metric, TIME_METRIC) != 0) {
-        const char *prefixes = "KMGT", *prefix = *unit ? strchr(prefixes, *unit) : NULL;
-        return prefix ? pow(1000, (double)(prefix - prefixes + 1)) : 1;
-    }
+    if (strcmp(metric, TIME_METRIC) != 0) return prefix_of(unit);
     if (isnan(nanoseconds_in(unit)))
         refuse(row->path, "line %zu: a duration needs a unit of time, not '%s'", row->line, unit);
     return nanoseconds_in(unit);
@@ -85,9 +94,23 @@ static char usual_mark(const Row *row, const char *text, const char *unit) {
     if (!has(row->header, "process id"))
         return row->separator == ',' && !strchr(text, ',') ? '.' : 0;
     bool counts =
-        !has(row->header, "average") && (nanoseconds_in(unit) == 1 || !strcmp(unit, "byte") ||
-                                         !strcmp(unit, "sector") || !strcmp(unit, "inst"));
+        !has(row->header, "average") && (nanoseconds_in(unit) == 1 || !strcasecmp(unit, "byte") ||
+                                         !strcasecmp(unit, "sector") || !strcasecmp(unit, "inst"));
     return (char)(!counts ? 0 : strchr(text, ',') ? '.' : ',');
+}
+
+static void take_metric(const Reading *reading, const Row *row, json_t *launch, const char *metric,
+                        const char *text, const char *unit, double scale) {
+    double value = read_number(&reading->decimals, row, text, usual_mark(row, text, unit));
+    if (!isnan(value)) value *= scale * scale_of(row, metric, unit);
+    bool is_time = !strcmp(metric, TIME_METRIC);
+    if (is_time && !strcasecmp(text, "n/a"))
+        json_object_set_new(launch, "lacks_time", json_true());
+    else if (is_time && !(value > 0 && isfinite(value)))
+        refuse(row->path, "line %zu: a duration must be a number above 0, not '%s'", row->line,
+               text);
+    else if (isfinite(value))
+        json_object_set_new(json_object_get(launch, "metrics"), metric, json_real(value));
 }
 
 static void take_value(Reading *reading, const Row *row, json_t *launch, const char *name,
@@ -97,16 +120,15 @@ static void take_value(Reading *reading, const Row *row, json_t *launch, const c
         decimals_learn(&reading->decimals, row, text);
         return;
     }
-    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
-        if (!strcmp(name, aliases[i].alias)) name = aliases[i].metric, scale = aliases[i].scale;
+    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++) {
+        if (strcasecmp(name, aliases[i].alias) != 0) continue;
+        name = aliases[i].metric;
+        scale = aliases[i].scale;
+    }
     if (!strstr(name, "__")) return;
-    double value = read_number(&reading->decimals, row, text, usual_mark(row, text, unit));
-    if (!strcmp(name, TIME_METRIC) && !(value > 0) && strcasecmp(text, "n/a") != 0)
-        refuse(row->path, "line %zu: a duration must be a number above 0, not '%s'", row->line,
-               text);
-    if (!isnan(value))
-        json_object_set_new(json_object_get(launch, "metrics"), name,
-                            json_real(value * scale * scale_of(row, name, unit)));
+    char *metric = lowercase(name);
+    take_metric(reading, row, launch, metric, text, unit, scale);
+    free(metric);
 }
 
 static void take_size(json_t *launch, const char *key, const char *x, const char *y,
@@ -152,7 +174,7 @@ static const char *unit_of(const Reading *reading, int column) {
 static void take_columns(Reading *reading, const Row *row) {
     json_t *launch = launch_of(reading, row, "launch", false);
     for (size_t i = 0; i < row->header->count && i < row->fields.count; i++)
-        if (strchr(row->header->items[i], '_') || !strcmp(row->header->items[i], "Duration"))
+        if (strchr(row->header->items[i], '_') || !strcasecmp(row->header->items[i], "Duration"))
             take_value(reading, row, launch, row->header->items[i], row->fields.items[i],
                        unit_of(reading, (int)i));
 }
@@ -168,6 +190,15 @@ static void take_plain_row(Reading *reading, const Row *row) {
                field_of(row, "seconds"), "s");
 }
 
+// Only the first row without a kernel has them. A later one is the program's own output.
+static void take_units(Reading *reading, const Row *row) {
+    if (reading->units_header_line == row->header_line) return;
+    reading->units_header_line = row->header_line;
+    json_array_clear(reading->units);
+    for (size_t i = 0; i < row->fields.count; i++)
+        json_array_append_new(reading->units, json_string_nocheck(row->fields.items[i]));
+}
+
 static void take_row(void *context, const Row *row) {
     Reading *reading = context;
     const Words *header = row->header;
@@ -176,12 +207,10 @@ static void take_row(void *context, const Row *row) {
     if (has(header, "seconds")) {
         take_plain_row(reading, row);
     } else if (row->fields.count < 3 || *kernel == '[' ||
-               !strcmp(field_of(row, "type"), "API calls")) {
+               !strcasecmp(field_of(row, "type"), "API calls")) {
         return; // the program's own output, a copy, or time on the host
     } else if (!*kernel) {
-        json_array_clear(reading->units);
-        for (size_t i = 0; i < row->fields.count; i++)
-            json_array_append_new(reading->units, json_string_nocheck(row->fields.items[i]));
+        take_units(reading, row);
     } else if (has(header, "metric name|event name")) {
         if (*metric)
             take_value(
@@ -207,6 +236,7 @@ json_t *read_export(const char *path, const Options *options) {
     json_array_clear(reading.launches), json_object_clear(reading.by_key),
         json_array_clear(reading.units);
     reading.is_learning = false;
+    reading.units_header_line = 0;
     read_table(path, &contents, is_header, take_row, &reading);
     if (!json_array_size(reading.launches)) refuse(path, "it has no launch");
     free_contents(&contents);

@@ -5,6 +5,7 @@
 #include "cli/studies/exports.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,9 @@ static json_t *group_by_function(json_t *result) {
     json_t *groups = checked(json_object()), *launch;
     size_t i;
     json_array_foreach (json_object_get(result, "launches"), i, launch) {
-        if (!json_object_get(launch, "seconds")) continue;
+        if (!json_object_get(launch, "seconds") ||
+            json_is_false(json_object_get(launch, "finished")))
+            continue;
         Name name = name_of(text_at(launch, "kernel"));
         json_t *group = json_object_get(groups, name.function),
                *arguments = json_string_nocheck(name.arguments);
@@ -81,12 +84,11 @@ static bool agrees(const json_t *measured, const json_t *launch, const char *key
     return !size || json_equal(size, json_object_get(launch, key));
 }
 
+// Moves the launches that a measurement is about out of their group.
 static json_t *take_launches(json_t *group, const json_t *measured, const Name *name,
                              bool takes_all) {
-    json_t *launches = json_object_get(group, "launches"), *sums = checked(json_object()), *value;
-    const char *key;
-    double taken = 0;
-    for (size_t i = 0; i < json_array_size(launches) && (takes_all || taken == 0);) {
+    json_t *launches = json_object_get(group, "launches"), *taken = checked(json_array());
+    for (size_t i = 0; i < json_array_size(launches) && (takes_all || !json_array_size(taken));) {
         json_t *launch = json_array_get(launches, i);
         if (!agrees(measured, launch, "grid") || !agrees(measured, launch, "block") ||
             (number_at(group, "instances") > 0 && *name->arguments &&
@@ -94,37 +96,83 @@ static json_t *take_launches(json_t *group, const json_t *measured, const Name *
             i++;
             continue;
         }
+        json_array_append(taken, launch);
+        json_array_remove(launches, i);
+    }
+    return taken;
+}
+
+static json_t *mean_metrics(const json_t *launches) {
+    json_t *sums = checked(json_object()), *launch, *value;
+    const char *key;
+    size_t i;
+    json_array_foreach (launches, i, launch) {
         json_object_foreach (json_object_get(launch, "metrics"), key, value)
             if (strcmp(key, TIME_METRIC) != 0) add_to(sums, key, json_number_value(value));
         add_to(sums, TIME_METRIC, 1e9 * number_at(launch, "seconds"));
-        json_array_remove(launches, i);
-        taken++;
     }
-    json_object_foreach (sums, key, value) json_real_set(value, json_real_value(value) / taken);
-    return taken > 0 ? sums : (json_decref(sums), NULL);
+    json_object_foreach (sums, key, value)
+        json_real_set(value, json_real_value(value) / (double)json_array_size(launches));
+    return sums;
 }
 
-void match_launches(json_t *result, json_t *measured, json_t *pairs, json_t *unpredicted,
-                    json_t *unmeasured) {
+static void add_to_share(Share *share, size_t launches, double nanoseconds, bool is_compared) {
+    share->launches += launches;
+    share->nanoseconds += nanoseconds;
+    if (!is_compared) return;
+    share->compared_launches += launches;
+    share->compared_nanoseconds += nanoseconds;
+}
+
+// A mean counts once for each launch that it stands for.
+static void add_to_coverage(Coverage *coverage, const json_t *measured, const json_t *taken) {
+    size_t count = json_array_size(taken), stands_for = count ? count : 1;
+    double time = metric_of(measured, TIME_METRIC);
+    bool is_compared = count && time > 0;
+    add_to_share(&coverage->measured, stands_for, time * (double)stands_for, is_compared);
+    add_to_share(&coverage->predicted, count, 1e9 * sum_at(taken, "seconds"), is_compared);
+    for (size_t i = 0; is_compared && i < count; i++)
+        coverage->estimates += json_object_get(json_array_get(taken, i), "estimate") != NULL;
+}
+
+// A spreadsheet may add one to a plain table.
+static bool is_totals_row(const json_t *measured) {
+    return !strcmp(text_at(measured, "kind"), "row") &&
+           !fnmatch("?(grand )total?(s)?(:)", text_at(measured, "kernel"),
+                    FNM_EXTMATCH | FNM_CASEFOLD);
+}
+
+Coverage match_launches(json_t *result, json_t *measured, json_t *pairs, json_t *unpredicted,
+                        json_t *unmeasured) {
     json_t *groups = group_by_function(result), *rows = checked(json_object()), *one, *group;
+    Coverage coverage = {0};
     const char *key;
     size_t i;
     json_array_foreach (measured, i, one) add_to(rows, text_at(one, "kernel"), 1);
     json_array_foreach (measured, i, one) {
         const char *kernel = text_at(one, "kernel"), *kind = text_at(one, "kind");
         Name name = name_of(kernel);
-        json_t *predicted = take_launches(
-            json_object_get(groups, name.function), one, &name,
-            !strcmp(kind, "mean") || (!strcmp(kind, "row") && number_at(rows, kernel) == 1));
-        if (predicted)
+        group = json_object_get(groups, name.function);
+        if (!group && is_totals_row(one)) continue;
+        json_t *taken = take_launches(group, one, &name,
+                                      !strcmp(kind, "mean") ||
+                                          (!strcmp(kind, "row") && number_at(rows, kernel) == 1));
+        if (json_array_size(taken))
             json_array_append_new(pairs, json_pack("{s:s,s:o,s:O}", "kernel", kernel, "predicted",
-                                                   predicted, "measured",
+                                                   mean_metrics(taken), "measured",
                                                    json_object_get(one, "metrics")));
         else
             add_to(unpredicted, kernel, 1);
+        add_to_coverage(&coverage, one, taken);
+        json_decref(taken);
     }
-    json_object_foreach (groups, key, group)
-        json_array_foreach (json_object_get(group, "launches"), i, one)
+    json_object_foreach (groups, key, group) {
+        json_array_foreach (json_object_get(group, "launches"), i, one) {
             add_to(unmeasured, text_at(one, "kernel"), 1);
-    json_decref(groups), json_decref(rows);
+            add_to_share(&coverage.predicted, 1, 1e9 * number_at(one, "seconds"), false);
+        }
+    }
+    json_decref(groups);
+    json_decref(rows);
+    return coverage;
 }

@@ -1,4 +1,5 @@
 // Runs the points of a sweep as job arrays. The nodes must see the same files as this machine.
+#include "cli/inputs.h"
 #include "cli/studies/sweep.h"
 
 #include <stdlib.h>
@@ -15,10 +16,10 @@ static void write_quoted(FILE *out, const char *prefix, const char *word) {
 
 // Its arguments are the points of the array's tasks.
 static char *write_script(const Options *options) {
-    char *path = formatted("%s/job.sh", options->out), *self = own_path();
+    char *path = formatted("%s/" SCRIPT_NAME, options->out);
     Output script = open_output(path);
     fputs("#!/bin/sh\nshift \"$SLURM_ARRAY_TASK_ID\"\nexec", script.stream);
-    write_quoted(script.stream, "", self);
+    write_quoted(script.stream, "", own_path());
     fputs(" sweep --point \"$1\"", script.stream);
     write_quoted(script.stream, "--out=", options->out);
     for (const char **vary = options->varies.items; *vary; vary++)
@@ -28,21 +29,39 @@ static char *write_script(const Options *options) {
         write_quoted(script.stream, "", *word);
     fputc('\n', script.stream);
     close_output(&script);
-    free(self);
     return path;
 }
+
+// The end of sbatch would leave its job running, so a shell cancels that when it is told to end.
+// $0 is a file for the job's number, which may be followed by ";CLUSTER".
+static const char SUBMITTER[] = "cancel() { IFS=';' read -r job cluster <\"$0\" && scancel "
+                                "${cluster:+\"--clusters=$cluster\"} \"$job\"; exit 1; }\n"
+                                "trap 'trap \"\" INT TERM HUP QUIT; cancel' INT TERM HUP QUIT\n"
+                                "\"$@\" >\"$0\" & wait $!";
 
 static void submit(const Options *options, const wordexp_t *given, const char *script,
                    Words *points) {
     char *array = formatted(options->jobs ? "--array=0-%zu%%%u" : "--array=0-%zu",
                             points->count - 1, options->jobs);
-    const char *start[] = {"sbatch", "--wait", "--job-name=heddle", "--output=/dev/null", array};
+    char *job_file = scratch_file("job");
+    const char *start[] = {"sh",
+                           "-c",
+                           SUBMITTER,
+                           job_file,
+                           "sbatch",
+                           "--wait",
+                           "--parsable",
+                           "--job-name=heddle",
+                           "--output=/dev/null",
+                           array};
     Words command = {0};
-    for (size_t i = 0; i < sizeof start / sizeof *start; i++) add_word(&command, start[i]);
-    for (size_t i = 0; i < given->we_wordc; i++) add_word(&command, given->we_wordv[i]);
-    add_word(&command, "--"), add_word(&command, script);
-    for (size_t i = 0; i < points->count; i++) add_word(&command, points->items[i]);
-    int status = finish_child(&(pid_t){start_child(&command, NULL, NULL)});
+    add_words(&command, start, sizeof start / sizeof *start);
+    add_words(&command, (const char *const *)given->we_wordv, given->we_wordc);
+    add_word(&command, "--");
+    add_word(&command, script);
+    add_words(&command, points->items, points->count);
+    int status = run_child(&command, NULL, NULL);
+    free(job_file);
     if (status)
         fprintf(stderr,
                 "heddle: sbatch ended with status %d; a point that ran has its log in %s/points\n",
@@ -52,6 +71,7 @@ static void submit(const Options *options, const wordexp_t *given, const char *s
 }
 
 void run_on_slurm(const Sweep *sweep) {
+    if (!is_on_path("sbatch")) refuse("sbatch", "cannot run it: it is not on the PATH");
     wordexp_t given;
     if (wordexp(sweep->options->slurm, &given, WRDE_NOCMD))
         refuse(NULL, "--slurm needs options of sbatch, quoted as in a shell; not '%s'",
@@ -59,7 +79,10 @@ void run_on_slurm(const Sweep *sweep) {
     char *script = write_script(sweep->options);
     Words points = {0};
     for (size_t point = 0; point < sweep->point_count; point++) {
-        if (!point_is_done(sweep, point)) add_word(&points, formatted("%zu", point));
+        if (!point_is_done(sweep, point)) {
+            point_stamp(sweep, point);
+            add_word(&points, formatted("%zu", point));
+        }
         if (points.count == ARRAY_TASKS || (points.count && point + 1 == sweep->point_count))
             submit(sweep->options, &given, script, &points);
     }

@@ -1,139 +1,28 @@
-// heddle sweep. A point's files are named after its whole command and its GPU, so a sweep that is
-// run again, or widened, reuses exactly those that still apply.
+// heddle sweep: plans the points, and runs those that have no result yet.
 #include "cli/studies/sweep.h"
 
+#include "cli/values.h"
+
 #include <errno.h>
-#include <libiberty/hashtab.h>
-#include <libiberty/libiberty.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { MAX_POINTS = 100000 };
 
-const char *value_at(const Sweep *sweep, size_t point, size_t dimension) {
-    for (size_t i = 0; i < dimension; i++) point /= sweep->dimensions[i].values.count;
-    const Words *values = &sweep->dimensions[dimension].values;
-    return values->items[point % values->count];
-}
-
-static const char *after_placeholder(const char *at, const char *name) {
-    size_t length = strlen(name);
-    return *at == '{' && !strncmp(at + 1, name, length) && at[length + 1] == '}' ? at + length + 2
-                                                                                 : NULL;
-}
-
-static char *filled_in(const Sweep *sweep, size_t point, const char *word) {
-    char *text;
-    size_t length;
-    FILE *out = checked(open_memstream(&text, &length));
-    while (*word) {
-        const char *rest = NULL;
-        for (size_t i = 0; !rest && i < sweep->dimension_count; i++)
-            if ((rest = after_placeholder(word, sweep->dimensions[i].name)))
-                fputs(value_at(sweep, point, i), out);
-        if (!rest) fputc(*word, out);
-        word = rest ? rest : word + 1;
-    }
-    fclose(out);
-    return checked(text);
-}
-
-// `run` or `exec` with its options. The last that sets a key wins, so the sweep's come last.
-static Words words_of(const Sweep *sweep, size_t point) {
-    Words given = {0}, words = {0};
-    for (const char **word = sweep->options->arguments.items; *word; word++)
-        add_word(&given, filled_in(sweep, point, *word));
-    Options options = parse_options(strcmp(*given.items, "run") ? EXEC : RUN, (int)given.count,
-                                    (char **)given.items);
-    size_t end = !strcmp(*given.items, "run") ? given.count : given.count - options.arguments.count;
-    for (size_t i = 1; i < end; i++)
-        if (!strcmp(given.items[i], "--")) end = i;
-    if (options.json)
-        refuse(NULL, "a sweep writes the result of each point itself, so leave out --json");
-    free_options(&options);
-    for (size_t i = 0; i <= given.count; i++) {
-        for (size_t j = 0; i == end && j < sweep->dimension_count; j++) {
-            const char *name = sweep->dimensions[j].name, *value = value_at(sweep, point, j);
-            if (!strcmp(name, "gpu")) add_word(&words, formatted("--gpu=%s", value));
-            if (strchr(name, '.')) add_word(&words, formatted("--set=%s=%s", name, value));
+static void finish_point(const Sweep *sweep, pid_t *children) {
+    for (;;) {
+        pid_t child;
+        int status = finish_child(&child);
+        for (size_t point = 0; point < sweep->point_count; point++) {
+            if (children[point] != child) continue;
+            children[point] = 0;
+            point_finish(sweep, point, status);
+            return;
         }
-        if (i < given.count) add_word(&words, given.items[i]);
     }
-    free(given.items);
-    return (Words){checked(words.items), words.count};
-}
-
-static void free_words(Words *words) {
-    for (size_t i = 0; i < words->count; i++) free((char *)words->items[i]);
-    free(words->items);
-}
-
-// A file that the command names counts by its size and time, so that a rebuilt program runs again.
-static char *name_of(const Sweep *sweep, size_t point) {
-    Words words = words_of(sweep, point);
-    Options options = parse_options(strcmp(*words.items, "run") ? EXEC : RUN, (int)words.count,
-                                    (char **)words.items);
-    heddle_gpu *gpu = load_gpu(&options, options.gpu);
-    char *text;
-    size_t length;
-    FILE *out = checked(open_memstream(&text, &length));
-    heddle_gpu_write(gpu, out);
-    for (size_t i = 0; i < words.count; i++)
-        fwrite(words.items[i], 1, strlen(words.items[i]) + 1, out);
-    struct stat status;
-    if (!options.arguments.count)
-        refuse(NULL, "what should each point run? Try `heddle sweep --help`");
-    if (!stat(*options.arguments.items, &status))
-        fprintf(out, "%s %jd %jd.%ld", heddle_version(), (intmax_t)status.st_size,
-                (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    fclose(out);
-    char *name = formatted("%08x%08x", xcrc32((unsigned char *)text, (int)length, 0),
-                           iterative_hash(text, length, 0));
-    free(text), heddle_gpu_free(gpu), free_options(&options), free_words(&words);
-    return name;
-}
-
-char *point_file(const Sweep *sweep, size_t point, const char *suffix) {
-    return formatted("%s/points/%s.%s", sweep->options->out, sweep->names[point], suffix);
-}
-
-bool point_is_done(const Sweep *sweep, size_t point) {
-    char *result = point_file(sweep, point, "json");
-    bool exists = !access(result, F_OK);
-    free(result);
-    return exists;
-}
-
-static pid_t start_point(const Sweep *sweep, size_t point) {
-    Words words = words_of(sweep, point), command = {0};
-    char *self = own_path(), *partial = point_file(sweep, point, "part"),
-         *log = point_file(sweep, point, "log");
-    const char *start[] = {self, *words.items, "--timing", "--threads=1", "--json", partial};
-    for (size_t i = 0; i < sizeof start / sizeof *start; i++) add_word(&command, start[i]);
-    for (size_t i = 1; i < words.count; i++) add_word(&command, words.items[i]);
-    pid_t child = start_child(&command, log, log);
-    free(self), free(partial), free(log), free(command.items), free_words(&words);
-    return child;
-}
-
-// An interrupted program still leaves a result, so only one that has succeeded keeps it.
-static void finish_point(const Sweep *sweep, const pid_t *children) {
-    pid_t child = -1;
-    int status = finish_child(&child);
-    size_t point = sweep->point_count;
-    while (point && children[point - 1] != child) point--;
-    if (!point--) return;
-    char *partial = point_file(sweep, point, "part"), *result = point_file(sweep, point, "json"),
-         *log = point_file(sweep, point, "log");
-    if (!status && rename(partial, result) && errno != ENOENT)
-        refuse(result, "cannot write: %s", strerror(errno));
-    if (status)
-        fprintf(stderr, "heddle: point %zu failed with status %d; see %s\n", point, status, log);
-    free(partial), free(result), free(log);
 }
 
 // The next text overwrites the line.
@@ -161,7 +50,7 @@ static void run_here(const Sweep *sweep, size_t first, size_t end) {
             show_progress(sweep, start, ++done, wanted);
             continue;
         }
-        if (!point_is_done(sweep, point)) children[point] = start_point(sweep, point), running++;
+        if (!point_is_done(sweep, point)) children[point] = point_start(sweep, point), running++;
         point++;
     }
     free(children);
@@ -219,19 +108,55 @@ static Sweep plan(const Options *options) {
     sweep.names = checked(calloc(sweep.point_count + 1, sizeof *sweep.names));
     for (size_t point = 0; point < sweep.point_count; point++)
         if (!options->point || point == options->point - 1)
-            sweep.names[point] = name_of(&sweep, point);
+            sweep.names[point] = point_name(&sweep, point);
     return sweep;
+}
+
+static void prepare_folder(const Sweep *sweep, size_t first, size_t end) {
+    static const char *const names[] = {TABLE_NAME, PLOT_NAME, SCRIPT_NAME};
+    const char *folder = sweep->options->out;
+    char *points = formatted("%s/points", folder);
+    if ((mkdir(folder, 0777) && errno != EEXIST) || (mkdir(points, 0777) && errno != EEXIST))
+        refuse(folder, "cannot make this folder: %s", strerror(errno));
+    free(points);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        char *path = formatted("%s/%s", folder, names[i]);
+        if (sweep->options->slurm || strcmp(names[i], SCRIPT_NAME) != 0) claim_output(path);
+        free(path);
+    }
+    for (size_t point = first; point < end; point++) point_claim_files(sweep, point);
+}
+
+static void drop_stale_results(const Sweep *sweep, size_t first, size_t end) {
+    char *first_cause = NULL;
+    size_t count = 0;
+    for (size_t point = first; point < end; point++) {
+        char *cause = point_drop_if_stale(sweep, point);
+        count += cause != NULL;
+        if (first_cause)
+            free(cause);
+        else
+            first_cause = cause;
+    }
+    if (!first_cause) return;
+    fprintf(stderr, "heddle: %zu earlier result%s out of date; ", count,
+            count == 1 ? " is" : "s are");
+    print_text(stderr, first_cause);
+    fputs(" has changed\n", stderr);
+    free(first_cause);
 }
 
 int command_sweep(const Options *options) {
     Sweep sweep = plan(options);
-    char *points = formatted("%s/points", options->out);
-    if ((mkdir(options->out, 0777) && errno != EEXIST) || (mkdir(points, 0777) && errno != EEXIST))
-        refuse(options->out, "cannot make this folder: %s", strerror(errno));
     size_t first = options->point ? options->point - 1 : 0,
            end = options->point ? options->point : sweep.point_count, before = 0, done = 0;
+    prepare_folder(&sweep, first, end);
+    drop_stale_results(&sweep, first, end);
     for (size_t point = first; point < end; point++) before += point_is_done(&sweep, point);
-    options->slurm && !options->point ? run_on_slurm(&sweep) : run_here(&sweep, first, end);
+    if (options->slurm && !options->point)
+        run_on_slurm(&sweep);
+    else
+        run_here(&sweep, first, end);
     for (size_t point = first; point < end; point++) done += point_is_done(&sweep, point);
     if (!options->point) {
         write_sweep(&sweep);
@@ -241,6 +166,6 @@ int command_sweep(const Options *options) {
     for (size_t i = 0; i < sweep.dimension_count; i++)
         free(sweep.dimensions[i].name), free(sweep.dimensions[i].values.items);
     for (size_t i = 0; i < sweep.point_count; i++) free(sweep.names[i]);
-    free(sweep.dimensions), free(sweep.names), free(points);
+    free(sweep.dimensions), free(sweep.names);
     return done < end - first ? EXIT_FINDINGS : 0;
 }

@@ -34,6 +34,14 @@ static double uncertainty_of(const json_t *result) {
     return doubt > 0 ? doubt / total_of(result, "seconds", false) : 0;
 }
 
+static size_t timed_launches(const json_t *result) {
+    size_t count = 0, i;
+    const json_t *launch;
+    json_array_foreach (json_object_get(result, "launches"), i, launch)
+        count += json_object_get(launch, "seconds") != NULL;
+    return count;
+}
+
 static char *label_of(const Sweep *sweep, size_t point) {
     char *label = formatted("%s", "");
     for (size_t i = 1; i < sweep->dimension_count; i++) {
@@ -69,15 +77,15 @@ static bool add_point(const Sweep *sweep, size_t point, FILE *out, Plot *plots) 
     fprintf(out, ",%.0f,%.3g,", total_of(result, "cycles", false), uncertainty_of(result));
     write_text_field(out, text_at(result, "evidence"));
     bool has_evidence = !strcmp(text_at(result, "evidence"), "own");
-    fprintf(out, ",points/%s.json", sweep->names[point]);
+    fprintf(out, ",points/%s.json,%zu", sweep->names[point], timed_launches(result));
     json_decref(result), free(path);
     return has_evidence;
 }
 
 void write_sweep(const Sweep *sweep) {
     const Words *metrics = &sweep->options->metrics, *first = &sweep->dimensions->values;
-    char *table = formatted("%s/table.csv", sweep->options->out),
-         *picture = formatted("%s/plot.svg", sweep->options->out), *text;
+    char *table = formatted("%s/" TABLE_NAME, sweep->options->out),
+         *picture = formatted("%s/" PLOT_NAME, sweep->options->out), *text;
     Plot *plots = checked(calloc(metrics->count + 1, sizeof *plots));
     size_t length;
     FILE *out = checked(open_memstream(&text, &length));
@@ -89,12 +97,12 @@ void write_sweep(const Sweep *sweep) {
                           .categories = is_numeric(first) ? NULL : first->items};
         fputc(',', out), write_text_field(out, plots[i].y_name);
     }
-    fputs(",cycles,uncertainty,evidence,result\n", out);
+    fputs(",cycles,uncertainty,evidence,result,launches\n", out);
     for (size_t point = 0; point < sweep->point_count; point++) {
         for (size_t i = 0; i < sweep->dimension_count; i++)
             fputs(i ? "," : "", out), write_text_field(out, value_at(sweep, point, i));
         if (!point_is_done(sweep, point))
-            for (size_t i = 0; i < metrics->count + 5; i++) fputc(',', out);
+            for (size_t i = 0; i < metrics->count + 6; i++) fputc(',', out);
         else if (!add_point(sweep, point, out, plots))
             plots->title = "a GPU here has no measured times of its own behind it";
         fputc('\n', out);

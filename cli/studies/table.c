@@ -6,7 +6,7 @@
 
 typedef struct {
     Words fields;
-    bool is_complete;
+    bool is_complete, has_open_quote;
 } Parsed;
 
 static void take_field(void *text, size_t bytes, void *context) {
@@ -23,18 +23,13 @@ static void end_row(int terminator, void *context) {
 
 static int is_space(unsigned char letter) { return letter == ' '; }
 
-static void free_fields(Words *fields) {
-    for (size_t i = 0; i < fields->count; i++) free((char *)fields->items[i]);
-    free(fields->items);
-}
-
 static const char *end_of_line(const char *at, const char *end) {
     while (at < end && *at != '\n' && *at != '\r') at++;
     return at + (at + 1 < end && at[0] == '\r' && at[1] == '\n') + (at < end);
 }
 
 // Takes further lines, up to `end`, while a quoted field goes on.
-static Words parse_row(const char **at, const char *end, char separator, size_t *line) {
+static Parsed parse_row(const char **at, const char *end, char separator, size_t *line) {
     struct csv_parser parser;
     Parsed parsed = {0};
     if (csv_init(&parser, CSV_REPALL_NL)) checked(NULL);
@@ -44,18 +39,19 @@ static Words parse_row(const char **at, const char *end, char separator, size_t 
         next = end_of_line(*at, end);
         csv_parse(&parser, *at, (size_t)(next - *at), take_field, end_row, &parsed);
     }
-    csv_fini(&parser, take_field, end_row, &parsed);
+    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+    parsed.has_open_quote = csv_fini(&parser, take_field, end_row, &parsed);
     csv_free(&parser);
-    return parsed.fields;
+    return parsed;
 }
 
 static char find_header(const char *at, const char *end, bool (*is_header)(const Words *),
                         const char *separators, Words *header) {
     for (; *separators; separators++) {
         const char *start = at;
-        Words fields = parse_row(&start, end_of_line(at, end), *separators, &(size_t){0});
+        Words fields = parse_row(&start, end_of_line(at, end), *separators, &(size_t){0}).fields;
         bool found = is_header(&fields);
-        free_fields(found ? header : &fields);
+        free_words(found ? header : &fields);
         if (found) return *header = fields, *separators;
     }
     return 0;
@@ -74,21 +70,32 @@ bool read_table(const char *path, const Contents *contents, bool (*is_header)(co
     at += byte_order_mark_bytes(at, contents->size);
     Words header = {0};
     char separator[2] = "";
-    for (size_t line = 1; at < end;) {
+    for (size_t line = 1, header_line = 0; at < end;) {
         char found = find_header(at, end, is_header, *separator ? separator : ",;\t|", &header);
-        if (found) *separator = found;
+        if (found) {
+            *separator = found;
+            header_line = line;
+        }
         // The profilers' own messages start with ==, and a pasted table may have a fence.
         if (found || !*separator || *at == '#' || *at == '`' ||
             (end - at > 1 && !memcmp(at, "==", 2))) {
             at = end_of_line(at, end), line++;
             continue;
         }
-        Row row = {path, &header, .line = line, *separator};
-        row.fields = parse_row(&at, end, *separator, &line);
+        Row row = {.path = path,
+                   .header = &header,
+                   .line = line,
+                   .separator = *separator,
+                   .header_line = header_line};
+        Parsed parsed = parse_row(&at, end, *separator, &line);
+        if (parsed.has_open_quote)
+            refuse(path, "line %zu has a quote that is never closed; is the file cut short?",
+                   row.line);
+        row.fields = parsed.fields;
         if (!is_blank(&row.fields)) take(context, &row);
-        free_fields(&row.fields);
+        free_words(&row.fields);
     }
-    free_fields(&header);
+    free_words(&header);
     return *separator;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     Words fields;
     size_t line;
     char separator;
+    size_t header_line;
 } Row;
 
 // A header is a line that `is_header` accepts, and the file may have several. What precedes the

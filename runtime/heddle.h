@@ -271,6 +271,9 @@ heddle_status heddle_device_create(const heddle_gpu *gpu, const heddle_options *
 /* Also frees its memory and its modules. */
 void heddle_device_destroy(heddle_device *device);
 
+/* Lets launches run again after heddle_device_interrupt. Call it once those have ended. */
+void heddle_device_resume(heddle_device *device);
+
 /* Cuts short its launches, and any later ones. A signal handler may call this. */
 void heddle_device_interrupt(heddle_device *device);
 

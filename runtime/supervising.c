@@ -101,4 +101,5 @@ void supervision_end(const Job *job) {
     fflush(device->options.supervision.terminal);
 }
 
+void heddle_device_resume(heddle_device *device) { device->is_interrupted = false; }
 void heddle_device_interrupt(heddle_device *device) { device->is_interrupted = true; }

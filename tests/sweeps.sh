@@ -17,7 +17,7 @@ follows() {
         cp -p "$file" copy && cp -p copy "$file" &&
         gives 0 "1 of 1 points are done, 0 of them earlier" "$@" && grep "${file##*/} has changed" said
 }
-run() { sweep --vary l2.ways=8 -- run "$@" --grid 1 --block 1; }
+run() { heddle sweep --out points --vary l2.ways=8 -- run "$@" --grid 1 --block 1; }
 cp saxpy_expected.npy x.npy
 check "a result follows a buffer's file" follows x.npy run saxpy.ptx 1 1 x=x.npy x
 echo 'race nothing' >rules

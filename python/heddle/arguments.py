@@ -97,8 +97,11 @@ class Arguments:
             self.values[index] = struct.pack("Q", value.ctypes.data)
             if not is_on_device(value):
                 self._originals[index] = value
+        self.allocations: list[NDArray[np.uint8]] = []
         for span in find_spans(self._originals):
-            self._copy_in(span, allocate(span.end - span.start, f"argument {min(span.members)}"))
+            memory = allocate(span.end - span.start, f"argument {min(span.members)}")
+            self.allocations.append(memory)
+            self._copy_in(span, memory)
 
     def _copy_in(self, span: Span, memory: NDArray[np.uint8]) -> None:
         for index in span.members:

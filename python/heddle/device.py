@@ -6,18 +6,20 @@ import operator
 import os
 import sys
 import threading
+import warnings
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import byref, c_size_t, c_void_p
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .arguments import Argument, Arguments
+from .interrupting import call_interruptibly
 from .library import (
     FIRST_FAULT,
     ON_DEVICE,
@@ -32,10 +34,11 @@ from .library import (
     library,
     take_text,
 )
-from .records import Finding, Frame, KernelError, Launch, Line, Parameter
+from .records import Finding, Frame, HeddleError, KernelError, Launch, Line, Parameter
 
 Source = str | bytes | os.PathLike[str]
 Sizes = SupportsIndex | Sequence[int]
+Record = TypeVar("Record", Launch, Line, Finding, Frame)
 
 
 def gpus() -> list[str]:
@@ -43,9 +46,9 @@ def gpus() -> list[str]:
     return [name.decode() for name in takewhile(bool, map(library().heddle_gpu_built_in, count()))]
 
 
-def _whole(value: SupportsIndex, what: str) -> int:
-    if not 0 <= operator.index(value) < 2**32:
-        raise ValueError(f"{what} must be from 0 to 2**32 - 1, not {value}")
+def _whole(value: SupportsIndex, what: str, bits: int = 32) -> int:
+    if not 0 <= operator.index(value) < 2**bits:
+        raise ValueError(f"{what} must be from 0 to 2**{bits} - 1, not {value}")
     return operator.index(value)
 
 
@@ -71,18 +74,26 @@ def _on_release(owner: object, function: Any, *arguments: object) -> None:
     weakref.finalize(owner, function, *arguments).atexit = False
 
 
+def _record(kind: type[Record], values: Mapping[str, Any]) -> Record:
+    """The JSON may have keys that only the command has a use for."""
+    return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})
+
+
 def _launch(record: bytes) -> Launch:
-    fields = json.loads(record)
-    fields["grid"], fields["block"] = tuple(fields["grid"]), tuple(fields["block"])
-    fields["lines"] = tuple(Line(**line.pop("cost"), **line) for line in fields.get("lines", ()))
-    return Launch(**fields)
+    values = json.loads(record)
+    values["grid"], values["block"] = tuple(values["grid"]), tuple(values["block"])
+    values["lines"] = tuple(_record(Line, line | line["cost"]) for line in values.get("lines", ()))
+    return _record(Launch, values)
+
+
+def _stack(holder: Mapping[str, Any]) -> tuple[Frame, ...]:
+    return tuple(_record(Frame, frame) for frame in holder.get("stack", ()))
 
 
 def _finding(record: bytes) -> Finding:
-    fields = json.loads(record)
-    fields["stack"] = tuple(Frame(**frame) for frame in fields["stack"])
-    fields["related"] = tuple(Frame(**each) for each in fields.get("related", {}).get("stack", ()))
-    return Finding(**fields)
+    values = json.loads(record)
+    values["stack"], values["related"] = _stack(values), _stack(values.get("related", {}))
+    return _record(Finding, values)
 
 
 class _Records:
@@ -92,27 +103,52 @@ class _Records:
         self.launches: list[bytes] = []
         self.findings: list[bytes] = []
         self.printed: list[bytes] = []
-        launches, findings, printed, lib = self.launches, self.findings, self.printed, library()
+        self.errors: list[BaseException] = []
+        errors, lib = self.errors, library()
+
+        def keeper(kept: list[bytes], read: Callable[..., bytes]) -> Callable[..., None]:
+            def keep(_context: object, *given: object) -> None:
+                try:
+                    kept.append(read(*given))
+                except BaseException as error:  # which ctypes would print and forget
+                    errors.append(error)
+
+            return keep
+
         self.callbacks = (
-            OnRecord(lambda _, record: launches.append(take_text(lib.heddle_launch_json(record)))),
-            OnRecord(lambda _, record: findings.append(take_text(lib.heddle_finding_json(record)))),
-            OnPrint(lambda _, text, size: printed.append(ctypes.string_at(text, size))),
+            OnRecord(keeper(self.launches, lambda it: take_text(lib.heddle_launch_json(it)))),
+            OnRecord(keeper(self.findings, lambda it: take_text(lib.heddle_finding_json(it)))),
+            OnPrint(keeper(self.printed, ctypes.string_at)),
         )
 
     def clear(self) -> None:
-        for records in (self.launches, self.findings, self.printed):
+        for records in (self.launches, self.findings, self.printed, self.errors):
             records.clear()
 
+    def found(self) -> tuple[Finding, ...]:
+        if self.errors:
+            raise self.errors[0]
+        return tuple(map(_finding, self.findings))
+
+    def output(self) -> str:
+        return b"".join(self.printed).decode(errors="replace")
+
     def launch(self) -> Launch:
+        findings = self.found()
         # With timing, a child may end before its parent.
         first, *children = sorted(map(_launch, self.launches), key=lambda a: a.start_seconds or 0)
         return replace(
             first,
             finished=all(launch.finished for launch in (first, *children)),
-            findings=tuple(map(_finding, self.findings)),
-            output=b"".join(self.printed).decode(errors="replace"),
+            findings=findings,
+            output=self.output(),
             children=tuple(children),
         )
+
+
+def _warn_of(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        warnings.warn(str(finding), RuntimeWarning, stacklevel=1)
 
 
 class Device:
@@ -143,14 +179,19 @@ class Device:
         self._handle, self._records, self._lock = c_void_p(), _Records(), threading.Lock()
         options = Options(timing, _whole(threads, "threads"), *self._records.callbacks)
         options.flushes_caches = flush_caches
-        if timeout < 0 or not 0 <= max_instructions < 2**64:
+        if not timeout >= 0 or not 0 <= max_instructions < 2**64:
             raise ValueError("timeout and max_instructions are 0 for no limit, or above it")
         options.timeout, options.max_instructions = timeout, max_instructions
         options.ptxas = b"ptxas"
         chosen = ctypes.c_uint()
         if checks:
             check(lib.heddle_checks_parse(checks.encode(), byref(chosen)))
-        options.checking = Checking(chosen, schedule, _whole(schedules, "schedules"), seed)
+        options.checking = Checking(
+            chosen,
+            _whole(schedule, "schedule", 64),
+            _whole(schedules, "schedules"),
+            _whole(seed, "seed", 64),
+        )
         check(lib.heddle_gpu_load(os.fsencode(gpu), byref(description)))
         try:
             for key, value in (settings or {}).items():
@@ -160,6 +201,8 @@ class Device:
         finally:
             lib.heddle_gpu_free(description)
         _on_release(self, lib.heddle_device_destroy, self._handle)
+        self._unreported_leaks: list[Finding] = []
+        weakref.finalize(self, _warn_of, self._unreported_leaks)
 
     def load(self, source: Source, *others: Source) -> "Module":
         """Takes PTX text, a fatbin or cubin, or the path of one of those. Several are linked."""
@@ -177,6 +220,57 @@ class Device:
         copy = memory.view(original.dtype.newbyteorder("=")).reshape(original.shape)
         copy[...] = original
         return copy
+
+    def check_leaks(self) -> None:
+        """With the check "leaks", raises HeddleError if kernels have not freed all that they took.
+
+        Without this call, the device warns of a leak when it is freed, or when Python exits.
+        """
+        with self._lock:
+            self._unreported_leaks.clear()
+            if leaks := self._find_leaks():
+                raise HeddleError("\n".join(map(str, leaks)))
+
+    def _find_leaks(self) -> tuple[Finding, ...]:
+        self._records.clear()
+        library().heddle_check_heap(self._handle)
+        return self._records.found()
+
+    def _allocate_copy(self, size: int, label: str) -> NDArray[np.uint8]:
+        """For arrays of the host. It is tracked, so that unwritten values are followed into it."""
+        memory = self._allocate(size, label)
+        library().heddle_track(self._handle, memory.ctypes.data, size, True)
+        library().heddle_note_write(self._handle, memory.ctypes.data, None, size)
+        return memory
+
+    def _launch(self, kernel: c_void_p, shape: Shape, arguments: Arguments) -> Launch:
+        lib, values = library(), arguments.values
+        pointers = ctypes.cast((ctypes.c_char_p * len(values))(*values), ctypes.POINTER(c_void_p))
+
+        def run() -> None:
+            status = lib.heddle_launch(kernel, byref(shape), pointers)
+            # A fault is told by its finding, but must not pass if it has none.
+            if status < FIRST_FAULT or not (self._records.findings and self._records.launches):
+                check(status)
+            # After another finding, such as a race, unwritten values would only be its consequence.
+            if not self._records.findings:
+                for memory in arguments.allocations:
+                    lib.heddle_note_read(self._handle, memory.ctypes.data, memory.nbytes)
+
+        with self._lock:
+            self._records.clear()
+            lib.heddle_device_resume(self._handle)
+            try:
+                call_interruptibly(run, lambda: lib.heddle_device_interrupt(self._handle))
+            except KeyboardInterrupt as interruption:
+                if not (self._records.findings and self._records.launches):
+                    raise
+                raise interruption from KernelError(self._records.launch())
+            finally:
+                sys.stdout.write(self._records.output())
+            launch = self._records.launch()
+            self._unreported_leaks[:] = self._find_leaks()
+        return launch
 
     def _allocate(self, size: int, label: str) -> NDArray[np.uint8]:
         pointer = c_void_p()
@@ -245,7 +339,7 @@ class Kernel:
         """Runs the kernel to its end, and leaves what it wrote in the arrays that it was given.
 
         Any finding raises KernelError, unless `check_findings` is false. A kernel that a fault
-        stopped changes no array on the host.
+        or Ctrl-C stopped changes no array on the host.
         """
         device = self.module.device
         shape = Shape(
@@ -255,19 +349,12 @@ class Kernel:
             _size(cluster, "cluster"),
             cooperative,
         )
-        prepared = Arguments(arguments, self.parameters, device._holds, device._allocate)
-        pointers = (ctypes.c_char_p * len(arguments))(*prepared.values)
-        with device._lock:
-            device._records.clear()
-            status = library().heddle_launch(
-                self._handle, byref(shape), ctypes.cast(pointers, ctypes.POINTER(c_void_p))
-            )
-            if status < FIRST_FAULT:
-                check(status)
-            launch = device._records.launch()
-        sys.stdout.write(launch.output)
-        if launch.finished:
-            prepared.copy_back()
-        if launch.findings and check_findings:
-            raise KernelError(launch)
+        prepared = Arguments(arguments, self.parameters, device._holds, device._allocate_copy)
+        launch = device._launch(self._handle, shape, prepared)
+        try:
+            if launch.finished:
+                prepared.copy_back()
+        finally:
+            if launch.findings and check_findings:
+                raise KernelError(launch)
         return launch

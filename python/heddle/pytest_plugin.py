@@ -1,8 +1,13 @@
 """The fixture `heddle_device`, which pytest finds once the package is installed."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import pytest
 
 from .device import Device
+from .records import HeddleError
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,11 +23,36 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
+@contextmanager
+def raising_thread_errors() -> Iterator[None]:
+    """pytest only warns of an exception that ends a thread."""
+    errors: list[HeddleError] = []
+    usual_hook = threading.excepthook
+
+    def hook(ending: threading.ExceptHookArgs) -> None:
+        if isinstance(ending.exc_value, HeddleError):
+            errors.append(ending.exc_value)
+        usual_hook(ending)
+
+    threading.excepthook = hook
+    try:
+        yield
+    finally:
+        threading.excepthook = usual_hook
+    if errors:
+        raise errors[0]
+
+
 @pytest.fixture
-def heddle_device(request: pytest.FixtureRequest) -> Device:
+def heddle_device(request: pytest.FixtureRequest) -> Iterator[Device]:
     """A new emulated GPU. A kernel that has a finding on it fails the test."""
     names = ("gpu", "timing", "checks")
     options = {name: request.config.getoption(f"--heddle-{name}") for name in names}
     for marker in reversed(list(request.node.iter_markers("heddle"))):
+        if len(marker.args) > 1:
+            raise TypeError("the marker `heddle` takes a GPU, and then only keyword arguments")
         options.update(zip(["gpu"], marker.args, strict=False), **marker.kwargs)
-    return Device(**options)
+    device = Device(**options)
+    with raising_thread_errors():
+        yield device
+    device.check_leaks()

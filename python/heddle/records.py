@@ -41,6 +41,8 @@ class Finding:
     related: tuple[Frame, ...] = ()  # such as the other access of a race
 
     def __str__(self) -> str:
+        if not self.ptx_line:
+            return f"{self.kind}: {self.message}"
         source = f" ({self.file}:{self.line})" if self.file else ""
         return f"{self.ptx_file}:{self.ptx_line}{source}: {self.kind}: {self.message}"
 
@@ -96,7 +98,7 @@ class Launch:
 
 
 class HeddleError(Exception):
-    """Bad PTX, an unknown GPU or kernel, or a launch that the GPU would refuse."""
+    """Bad PTX, an unknown GPU or kernel, a launch that the GPU would refuse, or a leak."""
 
 
 class KernelError(HeddleError):

@@ -2,8 +2,11 @@
 
 import gc
 import json
+import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +165,114 @@ def test_a_runaway_kernel_is_cut_short():
             heddle.Device(**limit).load(ptx)["spin"](grid=1, block=1)
         (finding,) = caught.value.launch.findings
         assert (finding.kind, finding.ptx_line) == ("cut-short", 5)
+
+
+HEADER = ".version 8.0\n.target sm_70\n.address_size 64\n"
+
+# It sets the word at `flag`, writes past the end of `out`, and then counts for ever.
+ENDLESS = """.entry endless(.param .u64 flag, .param .u64 out) {
+    .reg .b64 a, n;
+    ld.param.u64 a, [out]; st.global.u32 [a], 1; st.global.u32 [a+4], 1;
+    ld.param.u64 a, [flag]; st.volatile.global.u32 [a], 1; mov.u64 n, 0;
+    again: add.u64 n, n, 1; st.global.u64 [a+8], n; bra again; }"""
+
+# It copies shared memory that nothing has written.
+UNWRITTEN = """.entry copy(.param .u64 out) {
+    .shared .align 4 .b32 tile[32]; .reg .b64 a, s, i; .reg .b32 v;
+    cvt.u64.u32 i, %tid.x; shl.b64 i, i, 2; mov.u64 s, tile; add.u64 s, s, i;
+    ld.shared.u32 v, [s]; ld.param.u64 a, [out]; add.u64 a, a, i; st.global.u32 [a], v; }"""
+
+HEAP = """.extern .func (.param .b64 p) malloc(.param .b64 n);
+.extern .func free(.param .b64 p);
+.global .b64 kept;
+.entry take() { .reg .b64 a; .param .b64 n; .param .b64 p;
+    st.param.b64 [n], 48; call (p), malloc, (n); ld.param.b64 a, [p]; st.global.b64 [kept], a; }
+.entry give() { .reg .b64 a; .param .b64 p;
+    ld.global.b64 a, [kept]; st.param.b64 [p], a; call free, (p); }"""
+
+
+@pytest.mark.parametrize("way", [{}, {"timing": True}, {"checks": "all"}, {"schedules": 2}])
+def test_ctrl_c_interrupts_a_kernel(way):
+    gc.collect()  # Python ignores a KeyboardInterrupt that lands in a finalizer.
+    device = heddle.Device(timeout=30, **way)
+    flag, out = device.array(np.zeros(2, np.uint64)), np.zeros(1, np.uint32)
+    has_ended = threading.Event()
+
+    def press_once_it_runs():
+        while not flag[0] and not has_ended.wait(0.01):
+            pass
+        os.kill(os.getpid(), signal.SIGINT)
+
+    usual_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=press_once_it_runs).start()
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            device.load(HEADER + ENDLESS)["endless"](flag, out, grid=1, block=1)
+    finally:
+        has_ended.set()
+        signal.signal(signal.SIGINT, usual_handler)
+    found = {each.kind: each.message for each in caught.value.__cause__.launch.findings}
+    assert "interrupted" in found["cut-short"]
+    assert "out-of-bounds" in found
+    assert out[0] == 0
+
+    # This launch is long enough to be asked whether it should stop.
+    y = np.ones(1 << 18, np.float32)
+    device.load(SAXPY)["saxpy"](len(y), 2, y, y, grid=len(y) // 256, block=256)
+    assert (y == 3).all()
+
+
+def test_a_finding_that_cannot_be_read_is_not_lost(saxpy, monkeypatch):
+    monkeypatch.setattr(heddle.library.library(), "heddle_finding_json", lambda _: None)
+    with pytest.raises(MemoryError):
+        saxpy(100, 1, ramp(99), ramp(), grid=1, block=128)
+
+
+@pytest.mark.heddle(checks="all")
+def test_unwritten_values_are_followed_into_arrays(heddle_device):
+    with pytest.raises(heddle.KernelError, match=r"^uninitialized: what the host reads"):
+        heddle_device.load(HEADER + UNWRITTEN)["copy"](ramp(32), grid=1, block=32)
+
+
+def test_a_leak_is_raised_or_warned_of():
+    module = heddle.Device(checks="leaks").load(HEADER + HEAP)
+    module["take"](grid=1, block=1)
+    with pytest.raises(heddle.HeddleError, match="never free 48 bytes"):
+        module.device.check_leaks()
+    module["give"](grid=1, block=1)
+    module.device.check_leaks()
+    module["take"](grid=1, block=1)
+    with pytest.warns(RuntimeWarning, match="never free 48 bytes"):
+        del module
+        gc.collect()
+
+
+@pytest.mark.parametrize(
+    ("marker", "body", "message"),
+    [
+        ("checks='leaks'", "module['take'](grid=1, block=1)", "never free"),
+        ("", "in_thread(module['copy'], None, grid=1, block=1)", "out-of-bounds"),
+        ("'v100', True", "pass", "only keyword arguments"),
+    ],
+)
+def test_the_fixture_lets_nothing_pass(pytester, marker, body, message):
+    pytester.makepyfile(f"""
+        import pytest, threading
+        def in_thread(kernel, *arguments, **shape):
+            thread = threading.Thread(target=kernel, args=arguments, kwargs=shape)
+            thread.start()
+            thread.join()
+        @pytest.mark.heddle({marker})
+        def test(heddle_device):
+            module = heddle_device.load({HEADER + HEAP + UNWRITTEN!r})
+            {body}
+    """)
+    result = pytester.runpytest_subprocess()
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines([f"E *{message}*"])
+
+
+@pytest.mark.parametrize("option", [{"timeout": float("nan")}, {"schedule": -1}, {"seed": 2**64}])
+def test_an_option_that_would_wrap_is_refused(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        heddle.Device(**option)

@@ -79,10 +79,27 @@ check "video instructions" passes video
 check "what nvcc builds from many instructions" passes routines --extended-lambda
 check "streams and events" passes streams
 expect "with timing" 0 PASS run --timing -- ./streams
+launches_block() { (export CUDA_LAUNCH_BLOCKING=1 && run -- ./streams blocking); }
+expect "with CUDA_LAUNCH_BLOCKING" 0 PASS launches_block
 check "with a default stream for each thread" passes streams --default-stream per-thread -cudart shared
 check "every kind of memory" passes memory
 expect "with timing" 0 PASS run --timing --devices 2 -- ./memory
 check "with -cudart shared" passes memory -cudart shared
+# shows LIST N...: with that list, a program sees these of three devices, in this order.
+shows() {
+    list=$1
+    shift
+    echo "$# devices" >wanted
+    for index; do sed -n "$((index + 2))p" installed; done >>wanted
+    run --devices 3 -- env CUDA_VISIBLE_DEVICES="$list" ./memory list | cmp - wanted
+}
+run --devices 3 -- ./memory list >installed 2>/dev/null
+check "a device keeps its UUID and bus id in any order" shows 2,0 2 0
+check "a wrong entry ends the list" shows 1,3,0 1
+check "a UUID names a device, whole or abbreviated" shows "$(sed -n '3s/ .*//p' installed),$(sed -n 2p installed | cut -c 1-12)" 1 0
+check "unless it fits several" shows GPU-
+# The programming guide's table of throughputs has 128 and 2 results a cycle for sm_86.
+expect "the ratio of single to double precision" 0 " 64:1" run --gpu a40 -- ./memory list
 check "graphs" passes graphs
 expect "with timing" 0 PASS run --timing -- ./graphs
 check "cooperative, cluster and nested launches" passes launches -rdc=true "$sources/other_unit.cu"
@@ -100,8 +117,11 @@ expect "exec prints a pipeline" 0 "cycle 5 of" run --pipeline 5 --timeline trace
 check "and writes a timeline" test "$(grep -c '"name":"copy(' trace.json)" = 2
 
 nvcc -cubin -lineinfo -arch=sm_90 "$SOURCE_ROOT/examples/saxpy.cu" -o saxpy.cubin
-compile driver -lcuda
-expect "the driver's calls" 0 PASS run -- ./driver "$SOURCE_ROOT"/tests/cli/caller.ptx "$SOURCE_ROOT"/tests/cli/callee.ptx saxpy.cubin
+compile driver -lcuda -Wno-deprecated-declarations
+echo '#include <cudaTypedefs.h>' >typedefs.cpp
+nvcc -E typedefs.cpp | grep -o 'PFN_cu[A-Za-z0-9]*_v[0-9]*[_a-z]*' >typedefs
+driver() { run -- ./driver "$@" <typedefs; }
+expect "the driver's calls" 0 PASS driver "$SOURCE_ROOT"/tests/cli/caller.ptx "$SOURCE_ROOT"/tests/cli/callee.ptx saxpy.cubin
 
 printf '#include <cublas_v2.h>\nint main() { cublasHandle_t h; return cublasCreate(&h) ? 0 : 3; }' >closed.cu
 if nvcc closed.cu -o closed -lcublas -Xlinker -rpath="$(dirname "$NVCC")/../lib64" 2>/dev/null; then
@@ -142,8 +162,10 @@ else
     skip "PTX from clang" "clang is not installed"
 fi
 
-abi_agrees() { nvcc -I"$SOURCE_ROOT" "$sources/abi.cu" -o abi && ./abi; }
+abi_agrees() { nvcc -I"$SOURCE_ROOT" "$sources/abi.cu" -o abi && ./abi >error_names; }
 check "the declared interface is the toolkit's" abi_agrees
+names_errors() { run -- ./abi >our_names && test -s error_names && ! grep -vxFf our_names error_names; }
+check "every error has its name" names_errors
 
 saxpy() { heddle run "$1" 4096 2.5 x=f32:4096:iota y=f32:4096:1 --grid 16 --block 256 --expect y="$SOURCE_ROOT/examples/saxpy_expected.npy"; }
 odd="a \$(touch injected) \"name\""

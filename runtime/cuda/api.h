@@ -18,8 +18,11 @@ typedef int CudaError;
 enum {
 #define ERROR(name, number, ...) name = (number),
 #define RUNTIME_ERROR ERROR
+#define DRIVER_ERROR ERROR
 #include "runtime/cuda/abi/errors.def"
+#include "runtime/cuda/abi/rare_errors.def"
 #undef ERROR
+#undef DRIVER_ERROR
 #undef RUNTIME_ERROR
 };
 
@@ -163,11 +166,18 @@ CudaError not_implemented(const char *what, bool *reported);
 
 enum { CACHE_PREFERENCES = 4 };
 
+typedef enum {
+#define ATTRIBUTE(name, number, value) DEVICE_##name = (number),
+#include "runtime/cuda/abi/attributes.def"
+} DeviceAttribute;
+
 typedef uint32_t DeviceSet; // a bit for each ordinal
 
 typedef struct {
     heddle_device *engine;
     int ordinal;
+    unsigned index;             // in the machine, whatever CUDA_VISIBLE_DEVICES says
+    POINTERS(Context) contexts; // that are active
     Context *primary;
     unsigned primary_uses;
     bool runtime_uses_primary;
@@ -180,18 +190,27 @@ typedef struct {
 
 extern Device devices[MAX_DEVICES];
 extern int device_count;
-extern bool is_timed;
+extern bool is_timed, launches_block;
 
 CudaError initialize(bool starts);                          // only checks, unless it `starts`
 unsigned setting(const char *variable, unsigned otherwise); // from the environment
 uint32_t gpu_key(const char *section, const char *key);
-uint32_t default_shared_bytes(void); // that a block may use without opting in
+uint32_t default_shared_bytes(void);                // that a block may use without opting in
+size_t device_attribute(DeviceAttribute attribute); // one that all devices share
+int visible_ordinal(unsigned index);                // -1 for a device that is hidden
 
 static inline CudaError check_ordinal(int ordinal) {
     return ordinal >= 0 && ordinal < device_count ? cudaSuccess : cudaErrorInvalidDevice;
 }
 static inline DeviceSet only(const Device *device) { return 1u << device->ordinal; }
 static inline DeviceSet all_devices(void) { return (DeviceSet)low_bits((unsigned)device_count); }
+
+// visibility.c
+
+enum { UUID_BYTES = 16 };
+
+void write_uuid(char *uuid, unsigned index);
+int list_visible(unsigned *indices, unsigned installed); // gives their count
 
 // misuse.c
 
@@ -221,15 +240,18 @@ struct Context {
     size_t limits[cudaLimitPersistingL2CacheSize + 1];
     Stream *legacy_stream;
     POINTERS(Stream) streams;
-    struct Task *orphans; // done when the blocking streams that were destroyed are
-    CudaError fault;      // of a kernel; the rest of the context's work is dropped
-    bool fault_is_known;  // a call has waited and met it, so now every call fails
+    struct Task *orphans;              // done when the blocking streams that were destroyed are
+    struct Task *non_blocking_orphans; // the same for the others
+    struct Task *barrier;              // a copy between devices, which all later work follows
+    CudaError fault;                   // of a kernel; the rest of the context's work is dropped
+    bool fault_is_known;               // a call has waited and met it, so now every call fails
 };
 
 // The thread's context. For the runtime, that is at first its device's primary one.
 CudaError current_context(Context **context);
 CudaError primary_context(int ordinal, Context **context);
 CudaError known_fault(void); // of the thread's context
+int current_ordinal(void);   // 0 for a thread without a context
 #define WITH_CONTEXT(...)                             \
     ({                                                \
         Context *context;                             \

@@ -12,8 +12,12 @@ static const struct {
 } errors[] = {
 #define ERROR(name, number, driver_name, text) {name, #name, #driver_name, text},
 #define RUNTIME_ERROR(name, number, text) {name, #name, NULL, text},
+#define DRIVER_ERROR(name, number, text) {name, NULL, #name, text},
 #include "runtime/cuda/abi/errors.def"
-    {-1, "unrecognized error code", NULL, "unrecognized error code"}};
+#include "runtime/cuda/abi/rare_errors.def"
+    {-1}};
+
+static const char unrecognized[] = "unrecognized error code";
 
 static size_t row_of(CudaError error) {
     size_t row = 0;
@@ -53,9 +57,12 @@ EXPORTED(CudaError, cudaGetLastError, void) {
 }
 
 EXPORTED(const char *, cudaGetErrorName, CudaError error) {
-    return errors[row_of(error)].runtime_name;
+    return errors[row_of(error)].runtime_name ?: unrecognized;
 }
-EXPORTED(const char *, cudaGetErrorString, CudaError error) { return errors[row_of(error)].text; }
+
+EXPORTED(const char *, cudaGetErrorString, CudaError error) {
+    return errors[row_of(error)].runtime_name ? errors[row_of(error)].text : unrecognized;
+}
 
 EXPORTED(CudaError, cuGetErrorName, CudaError error, const char **name) {
     return THEN(GIVE(name, errors[row_of(error)].driver_name), IF_VALID(*name, cudaSuccess));

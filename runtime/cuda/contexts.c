@@ -36,6 +36,7 @@ static CudaError activate(Context *context) {
         [cudaLimitMaxL2FetchGranularity] = 64, [cudaLimitPersistingL2CacheSize] = 0};
     if (context->is_active) return cudaSuccess;
     TRY(stream_create(&context->legacy_stream, context, 0, 0));
+    REQUIRE_MEMORY(APPEND(context->device->contexts, context));
     memcpy(context->limits, limits, sizeof limits);
     context->id = next_id();
     context->is_active = true;
@@ -46,7 +47,10 @@ static void deactivate(Context *context) {
     Device *device = context->device;
     wait_for_context(context);
     while (context->objects) object_destroy(context->objects);
+    REMOVE(device->contexts, context);
     task_release(context->orphans);
+    task_release(context->non_blocking_orphans);
+    task_release(context->barrier);
     free(context->streams.items);
     *context = (Context){context->object, device, .flags = context->flags};
     if (context != device->primary) return;
@@ -104,7 +108,7 @@ static CudaError set_device(int ordinal) {
     return THEN(primary_context(ordinal, &context), set_current(context));
 }
 
-static int current_ordinal(void) { return exists(top(), CONTEXT) ? top()->device->ordinal : 0; }
+int current_ordinal(void) { return exists(top(), CONTEXT) ? top()->device->ordinal : 0; }
 
 CudaError known_fault(void) {
     return exists(top(), CONTEXT) && top()->fault_is_known ? top()->fault : cudaSuccess;
@@ -127,8 +131,12 @@ static CudaError given_context(Context **context) {
     return (*context)->is_active ? cudaSuccess : cudaErrorContextIsDestroyed;
 }
 
+static bool are_valid_flags(unsigned flags) {
+    return flags <= KNOWN_FLAGS && count_bits(flags & cudaDeviceScheduleMask) <= 1;
+}
+
 static CudaError create(Context **context, unsigned flags, int ordinal) {
-    REQUIRE(context && flags <= KNOWN_FLAGS);
+    REQUIRE(context && are_valid_flags(flags));
     TRY(make_context(context, ordinal));
     (*context)->flags = flags;
     return THEN(activate(*context), push(*context));
@@ -153,7 +161,7 @@ static CudaError destroy(Context *context) {
 }
 
 static CudaError set_flags(Context *context, unsigned flags) {
-    REQUIRE(flags <= KNOWN_FLAGS);
+    REQUIRE(are_valid_flags(flags));
     context->flags = flags;
     return cudaSuccess;
 }
@@ -169,9 +177,32 @@ static CudaError primary_state(int ordinal, unsigned *flags, int *active) {
     return THEN(GIVE(flags, context->flags), GIVE(active, context->is_active));
 }
 
+static CudaError set_valid_devices(const int *ordinals, int count) {
+    REQUIRE(count >= 0 && count <= device_count && (ordinals || !count));
+    for (int i = 0; i < count; i++) TRY(check_ordinal(ordinals[i]));
+    return count && !top() ? set_device(*ordinals) : cudaSuccess;
+}
+
+// A context that the program has made itself outlives this, and so does the primary one then.
+static CudaError reset_device(void) {
+    forget_last_error();
+    if (exists(top(), CONTEXT) && top() != top()->device->primary) return cudaSuccess;
+    return reset_primary(current_ordinal());
+}
+
+static CudaError check_limit(unsigned limit) {
+    bool has_device_synchronize = gpu_key("gpu", "compute_capability") < 90;
+    REQUIRE_OR(cudaErrorUnsupportedLimit, limit <= cudaLimitPersistingL2CacheSize);
+    REQUIRE_OR(cudaErrorUnsupportedLimit,
+               limit != cudaLimitDevRuntimeSyncDepth || has_device_synchronize);
+    return cudaSuccess;
+}
+
 // Only the heap's limit has an effect: stacks, printing and child launches have more room anyway.
 static CudaError set_limit(Context *context, unsigned limit, size_t value) {
-    REQUIRE_OR(cudaErrorUnsupportedLimit, limit < COUNT_OF(context->limits));
+    TRY(check_limit(limit));
+    if (limit == cudaLimitPersistingL2CacheSize)
+        value = MIN(value, device_attribute(DEVICE_MAX_PERSISTING_L2_CACHE_SIZE));
     context->limits[limit] = value;
     if (limit != cudaLimitMallocHeapSize) return cudaSuccess;
     TRY(synchronize_context(context));
@@ -179,7 +210,7 @@ static CudaError set_limit(Context *context, unsigned limit, size_t value) {
 }
 
 static CudaError get_limit(Context *context, size_t *value, unsigned limit) {
-    REQUIRE_OR(cudaErrorUnsupportedLimit, limit < COUNT_OF(context->limits));
+    TRY(check_limit(limit));
     return GIVE(value, limit == cudaLimitMallocHeapSize ? heddle_heap_size(context->device->engine)
                                                         : context->limits[limit]);
 }
@@ -199,7 +230,7 @@ static CudaError peer_by_ordinal(int ordinal, bool allowed) {
 }
 
 static CudaError peer_by_context(Context *peer, bool allowed) {
-    REQUIRE_OR(cudaErrorDeviceUninitialized, exists(peer, CONTEXT));
+    REQUIRE_OR(cudaErrorDeviceUninitialized, exists(peer, CONTEXT) && peer != top());
     return WITH_CONTEXT(change_peer_access(context, peer->device, allowed));
 }
 
@@ -237,11 +268,11 @@ DRIVER(cuDevicePrimaryCtxGetState, (int ordinal, unsigned *flags, int *active),
 RUNTIME(cudaSetDevice, (int ordinal), set_device(ordinal))
 RUNTIME(cudaGetDevice, (int *ordinal), GIVE(ordinal, current_ordinal()))
 RUNTIME(cudaSetValidDevices, (const int *ordinals, int count),
-        IF_VALID(count >= 0 && (ordinals || !count),
-                 count && !top() ? set_device(*ordinals) : cudaSuccess))
+        set_valid_devices(ordinals, count))
 RUNTIME(cudaInitDevice, (int ordinal, unsigned flags, unsigned has_flags),
-        THEN(primary_context(ordinal, &(Context *){0}),
-             has_flags ? set_primary_flags(ordinal, flags) : cudaSuccess))
+        IF_VALID(has_flags <= cudaInitDeviceFlagsAreValid,
+                 THEN(primary_context(ordinal, &(Context *){0}),
+                      has_flags ? set_primary_flags(ordinal, flags) : cudaSuccess)))
 RUNTIME(cudaSetDeviceFlags, (unsigned flags), set_primary_flags(current_ordinal(), flags))
 RUNTIME(cudaGetDeviceFlags, (unsigned *flags),
         WITH_CONTEXT(GIVE(flags, context->flags | cudaDeviceMapHost)))
@@ -249,8 +280,8 @@ RUNTIME(cudaGetDeviceFlags, (unsigned *flags),
 // The runtime of CUDA 12 also has some of these under older names.
 #define THREE(driver, runtime, older, ...) \
     BOTH(driver, runtime, __VA_ARGS__) RUNTIME(older, __VA_ARGS__)
-RUNTIME(cudaDeviceReset, (void), (forget_last_error(), reset_primary(current_ordinal())))
-RUNTIME(cudaThreadExit, (void), (forget_last_error(), reset_primary(current_ordinal())))
+RUNTIME(cudaDeviceReset, (void), reset_device())
+RUNTIME(cudaThreadExit, (void), reset_device())
 THREE(cuCtxSynchronize, cudaDeviceSynchronize, cudaThreadSynchronize, (void),
       WITH_CONTEXT(synchronize_context(context)))
 DRIVER(cuCtxSynchronize_v2, (Context *context),

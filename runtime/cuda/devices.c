@@ -4,15 +4,16 @@
 
 Device devices[MAX_DEVICES];
 int device_count;
-bool is_timed;
+bool is_timed, launches_block;
 
 static heddle_gpu *gpu;
 static int attributes[MAX_DEVICES][LAST_ATTRIBUTE + 1];
 static bool has_started;
 static CudaError start_error;
 
+// properties.def names them without the prefix.
 enum {
-#define ATTRIBUTE(name, number, value) name = (number),
+#define ATTRIBUTE(name, number, value) name = DEVICE_##name,
 #include "runtime/cuda/abi/attributes.def"
 };
 
@@ -27,6 +28,25 @@ uint32_t gpu_key(const char *section, const char *key) {
 
 uint32_t default_shared_bytes(void) { return MIN(48 << 10, KEY(block, max_shared_bytes)); }
 
+// How many instructions of this kind an SM starts in a cycle.
+static double throughput(const char *work) {
+    static const char *const units[] = {"alu", "fma", "fp16", "fp64", "xu", "tensor"};
+    return (double)gpu_key("units", units[gpu_key(work, "unit")]) /
+           gpu_key(work, "interval_cycles");
+}
+
+static int single_to_double_ratio(void) {
+    return MAX((int)(throughput("f32") / throughput("f64") + 0.5), 1);
+}
+
+size_t device_attribute(DeviceAttribute attribute) { return (size_t)attributes[0][attribute]; }
+
+int visible_ordinal(unsigned index) {
+    for (int ordinal = 0; ordinal < device_count; ordinal++)
+        if (devices[ordinal].index == index) return ordinal;
+    return -1;
+}
+
 static void find_attributes(int ordinal) {
 #define ATTRIBUTE(name, number, value) attributes[ordinal][name] = (int)(value);
 #include "runtime/cuda/abi/attributes.def"
@@ -35,18 +55,6 @@ static void find_attributes(int ordinal) {
 unsigned setting(const char *variable, unsigned otherwise) {
     const char *value = getenv(variable);
     return value ? (unsigned)strtoul(value, NULL, 10) : otherwise;
-}
-
-// The devices are all alike, so only how many are listed matters. A wrong entry ends the list.
-static int count_visible(unsigned installed) {
-    const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    DeviceSet seen = 0;
-    for (char *end; list && *list; list = end + (*end == ',')) {
-        unsigned long ordinal = strtoul(list, &end, 10);
-        if (end == list || ordinal >= installed) break;
-        seen |= 1u << ordinal;
-    }
-    return (int)(list ? count_bits(seen) : installed);
 }
 
 // A child of fork has none of the threads that do the work. CUDA does not work there either.
@@ -65,16 +73,19 @@ static void finish_at_exit(void) {
 
 static CudaError start(void) {
     const char *id = getenv(GPU_VARIABLE);
-    int wanted = count_visible(MIN(setting(DEVICES_VARIABLE, 1), MAX_DEVICES));
+    unsigned indices[MAX_DEVICES];
+    int wanted = list_visible(indices, MIN(setting(DEVICES_VARIABLE, 1), MAX_DEVICES));
     heddle_options options = output_options();
     wanted_checks = options.checking.checks;
     options.timing = is_timed = setting(TIMING_VARIABLE, 0);
+    launches_block = setting("CUDA_LAUNCH_BLOCKING", 0);
     options.flushes_caches = setting(FLUSH_VARIABLE, 0);
     options.threads = setting(THREADS_VARIABLE, 0);
     heddle_status status = heddle_gpu_load(id ? id : "h100", &gpu);
     for (; !status && device_count < wanted; device_count++) {
         options.sibling = devices->engine;
         options.ordinal = (unsigned)(devices[device_count].ordinal = device_count);
+        devices[device_count].index = indices[device_count];
         status = heddle_device_create(gpu, &options, &devices[device_count].engine);
         find_attributes(device_count);
     }
@@ -106,11 +117,9 @@ static CudaError get_attribute(int *value, int attribute, int ordinal) {
 }
 
 static CudaError get_uuid(char *uuid, int ordinal) {
-    static const char start[16] = "Heddle device";
     TRY(check_ordinal(ordinal));
     REQUIRE(uuid);
-    memcpy(uuid, start, sizeof start);
-    uuid[sizeof start - 1] = (char)ordinal;
+    write_uuid(uuid, devices[ordinal].index);
     return cudaSuccess;
 }
 
@@ -160,9 +169,19 @@ static CudaError get_bus_id(char *text, int room, int ordinal) {
 // The text is [domain:]bus:device[.function].
 static CudaError find_by_bus_id(int *ordinal, const char *text) {
     REQUIRE(text && strchr(text, ':'));
-    const char *bus = strchr(text, ':') == strrchr(text, ':') ? text : strchr(text, ':') + 1;
-    int found = (int)MIN(strtoul(bus, NULL, 16), INT32_MAX) - 1;
+    bool has_domain = strchr(text, ':') != strrchr(text, ':');
+    unsigned long domain = has_domain ? strtoul(text, NULL, 16) : 0;
+    unsigned long bus = strtoul(has_domain ? strchr(text, ':') + 1 : text, NULL, 16);
+    unsigned long slot = strtoul(strrchr(text, ':') + 1, NULL, 16);
+    int found = domain || slot ? -1 : visible_ordinal((unsigned)MIN(bus, INT32_MAX) - 1);
     return THEN(check_ordinal(found), GIVE(ordinal, found));
+}
+
+// Programs read the count without looking at the error.
+EXPORTED(CudaError, cudaGetDeviceCount, int *count) {
+    CudaError refusal = enter((Caller){.is_runtime = true});
+    CudaError error = GIVE(count, refusal ? 0 : device_count);
+    return leave(THEN(refusal, error));
 }
 
 static CudaError get_peer_attribute(int *value, int attribute, int from, int to) {
@@ -175,7 +194,7 @@ static CudaError get_peer_attribute(int *value, int attribute, int from, int to)
 }
 
 // clang-format off
-BOTH(cuDeviceGetCount, cudaGetDeviceCount, (int *count), GIVE(count, device_count))
+DRIVER(cuDeviceGetCount, (int *count), GIVE(count, device_count))
 DRIVER(cuDeviceGet, (int *device, int ordinal), THEN(check_ordinal(ordinal), GIVE(device, ordinal)))
 BOTH(cuDeviceGetAttribute, cudaDeviceGetAttribute, (int *value, int attribute, int ordinal),
      get_attribute(value, attribute, ordinal))
@@ -199,7 +218,9 @@ BOTH(cuDeviceGetP2PAttribute, cudaDeviceGetP2PAttribute,
      (int *value, int attribute, int from, int to), get_peer_attribute(value, attribute, from, to))
 BOTH(cuDeviceCanAccessPeer, cudaDeviceCanAccessPeer, (int *can, int from, int to),
      THEN(check_ordinal(from), check_ordinal(to) ? cudaErrorInvalidDevice : GIVE(can, from != to)))
+DRIVER(cuDeviceGetTexture1DLinearMaxWidth,
+       (size_t *width, UNUSED unsigned format, UNUSED unsigned channels, int ordinal),
+       THEN(check_ordinal(ordinal), GIVE(width, device_attribute(DEVICE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH))))
 RUNTIME(cudaDeviceGetTexture1DLinearMaxWidth, (size_t *width, const void *format, int ordinal),
         THEN(check_ordinal(ordinal),
-             IF_VALID(format,
-                      GIVE(width, (size_t)attributes[ordinal][MAXIMUM_TEXTURE1D_LINEAR_WIDTH]))))
+             IF_VALID(format, GIVE(width, device_attribute(DEVICE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)))))

@@ -11,48 +11,53 @@
 #include "runtime/cuda/abi/runtime_names.def"
 #undef ENTRY
 
-#define ENTRY(name) MISSING(name, )
-#define REVISED(name, since) MISSING(name, )
+#define ENTRY(name, since) MISSING(name, )
 #include "runtime/cuda/abi/driver_names.def"
 #undef ENTRY
-#undef REVISED
 
-static void *function_named(const char *base, const char *revision, const char *suffix,
-                            int version) {
-    static const struct {
-        const char *name;
-        CudaError (*function)(void);
-        int since;
-    } known[] = {
-#define ENTRY(name) {#name, name, 0},
-#define REVISED(name, since) {#name, name, since},
+typedef struct {
+    const char *name;
+    CudaError (*function)(void);
+    int since;
+} DriverCall;
+
+static const DriverCall *call_named(const char *base, const char *revision, const char *suffix) {
+    static const DriverCall known[] = {
+#define ENTRY(name, since) {#name, name, since},
 #include "runtime/cuda/abi/driver_names.def"
     };
     char name[128];
     snprintf(name, sizeof name, "%s%s%s", base, revision, suffix);
     for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (!strcmp(known[i].name, name))
-            return known[i].since <= version ? (void *)known[i].function : NULL;
+        if (!strcmp(known[i].name, name)) return &known[i];
     return NULL;
+}
+
+// The newest revision that the version has, or else the oldest of all.
+static const DriverCall *choose_revision(const char *name, int version, bool is_per_thread) {
+    static const char *const revisions[] = {"_v4", "_v3", "_v2", ""};
+    const DriverCall *call = NULL;
+    for (size_t i = 0; i < COUNT_OF(revisions); i++) {
+        call = call_named(name, revisions[i], "");
+        if (!call || call->since > version) continue;
+        if (!is_per_thread) return call;
+        const DriverCall *twin =
+            call_named(name, revisions[i], "_ptsz") ?: call_named(name, revisions[i], "_ptds");
+        return twin && twin->since <= version ? twin : call;
+    }
+    return call;
 }
 
 CudaError find_entry_point(const char *name, void **function, int version, uint64_t flags,
                            int *status) {
-    static const char *const revisions[] = {"_v4", "_v3", "_v2", ""}, *const suffixes[] = {"_ptsz",
-                                                                                           "_ptds"};
-    REQUIRE(name && function && version <= CUDA_RELEASE &&
+    REQUIRE(name && function && (unsigned)version <= CUDA_RELEASE &&
             flags <= cudaEnablePerThreadDefaultStream);
-    *function = NULL;
-    for (size_t i = 0; i < COUNT_OF(revisions) && !*function; i++) {
-        *function = function_named(name, revisions[i], "", version);
-        for (size_t j = 0;
-             *function && flags == cudaEnablePerThreadDefaultStream && j < COUNT_OF(suffixes);
-             j++) {
-            void *own = function_named(name, revisions[i], suffixes[j], version);
-            if (own) *function = own;
-        }
-    }
+    const DriverCall *call =
+        choose_revision(name, version, flags == cudaEnablePerThreadDefaultStream);
+    *function = call && call->since <= version ? (void *)call->function : NULL;
     if (status)
-        *status = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+        *status = *function ? cudaDriverEntryPointSuccess
+                  : call    ? cudaDriverEntryPointVersionNotSufficent
+                            : cudaDriverEntryPointSymbolNotFound;
     return cudaSuccess;
 }

@@ -33,10 +33,12 @@ static uint64_t or_by_default(uint64_t flags) {
 RUNTIME_PTSZ(cudaGetDriverEntryPointByVersion,
              (const char *name, void **function, int version, uint64_t flags, int *status),
              find_entry_point(name, function, version, or_by_default(flags), status))
-// Its callers were mostly built for CUDA 12, and expect the signatures of that release.
-RUNTIME_PTSZ(cudaGetDriverEntryPoint,
-             (const char *name, void **function, uint64_t flags, int *status),
-             find_entry_point(name, function, LAST_RELEASE_12, or_by_default(flags), status))
+// This one uses the version of the runtime that the program was linked with.
+#define BY_RELEASE(call, release)                                                        \
+    RUNTIME_PTSZ(call, (const char *name, void **function, uint64_t flags, int *status), \
+                 find_entry_point(name, function, release, or_by_default(flags), status))
+BY_RELEASE(cudaGetDriverEntryPoint_v1, LAST_RELEASE_12)
+BY_RELEASE(cudaGetDriverEntryPoint_v2, CUDA_RELEASE)
 
 // NVIDIA's own runtime asks for these private tables before anything else. It is inside whatever
 // calls this, where the loader's auditor could not replace it.
@@ -69,7 +71,12 @@ EXPORTED(CudaError, cudaGetExportTable, const void **table, UNUSED const void *i
     return remember(refuse_private_table(table, __builtin_return_address(0)));
 }
 
+static int loading_mode(void) {
+    const char *mode = getenv("CUDA_MODULE_LOADING");
+    return mode && !strcmp(mode, "EAGER") ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
+}
+
 // No profiler is attached, and then these do nothing on a GPU either.
 BOTH(cuProfilerStart, cudaProfilerStart, (void), cudaSuccess)
 BOTH(cuProfilerStop, cudaProfilerStop, (void), cudaSuccess)
-DRIVER(cuModuleGetLoadingMode, (int *mode), GIVE(mode, 2 /* lazy */))
+DRIVER(cuModuleGetLoadingMode, (int *mode), GIVE(mode, loading_mode()))

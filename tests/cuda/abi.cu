@@ -42,6 +42,8 @@ FIELD(CudaFuncAttributes, cudaFuncAttributes, ptxVersion)
 FIELD(CudaFuncAttributes, cudaFuncAttributes, nonPortableClusterSizeAllowed)
 WHOLE(CudaLaunchAttribute, cudaLaunchAttribute, val.clusterDim.z)
 WHOLE(CudaLaunchAttribute, CUlaunchAttribute, id)
+FIELD(CudaLaunchAttribute, cudaLaunchAttribute, val.accessPolicyWindow.hitRatio)
+FIELD(CudaLaunchAttribute, cudaLaunchAttribute, val.programmaticEvent.triggerAtBlockStart)
 WHOLE(CudaLaunchConfig, cudaLaunchConfig_t, numAttrs)
 WHOLE(CuLaunchConfig, CUlaunchConfig, hStream)
 WHOLE(CudaChannelFormatDesc, cudaChannelFormatDesc, f)
@@ -77,8 +79,20 @@ WHOLE(CudaGraphEdgeData, cudaGraphEdgeData, type)
 WHOLE(CudaGraphInstantiateParams, cudaGraphInstantiateParams, result_out)
 WHOLE(CudaGraphExecUpdateResultInfo, cudaGraphExecUpdateResultInfo, errorFromNode)
 
-// Run without Heddle, this asks NVIDIA's runtime for its texts.
+#if CUDART_VERSION >= 13000
+WHOLE(CudaMemcpyAttributes, cudaMemcpyAttributes, flags)
+#define RUNTIME_ERROR(name, number, text) static_assert(name == number, #name);
+#define DRIVER_ERROR RUNTIME_ERROR
+#define ERROR(name, number, driver_name, text) static_assert(name == number && driver_name == number, #name);
+#include "runtime/cuda/abi/rare_errors.def"
+#undef RUNTIME_ERROR
+#undef ERROR
+#endif
+
+// Run without Heddle, this asks NVIDIA's runtime for its texts. It also lists the names of errors.
 int main() {
+    for (int error = 0; error <= cudaErrorApiFailureBase; error++)
+        if (!strncmp(cudaGetErrorName((cudaError_t)error), "cuda", 4)) printf("%d %s\n", error, cudaGetErrorName((cudaError_t)error));
 #define RUNTIME_ERROR(name, number, text) \
     static_assert(name == number, #name); \
     if (strcmp(cudaGetErrorString(name), text)) return puts(#name);

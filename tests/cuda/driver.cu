@@ -1,13 +1,17 @@
 // The driver API. Its arguments are tests/cli/caller.ptx, tests/cli/callee.ptx and a cubin of
-// examples/saxpy.cu.
+// examples/saxpy.cu. Its input is the PFN_ names of cudaTypedefs.h, one on each line.
 #include "check.h"
 
 #include <cstring>
 #include <cuda.h>
+#include <cudaTypedefs.h>
+#include <dlfcn.h>
+#include <unistd.h>
 
 static const char *const store = R"(.version 8.0
 .target sm_80
 .address_size 64
+.global .u32 table[100];
 .entry store(.param .u8 value, .param .u64 to) {
     .reg .b32 r; .reg .b64 at;
     ld.param.u8 r, [value]; ld.param.u64 at, [to]; st.global.u32 [at], r;
@@ -40,6 +44,12 @@ static void contexts() {
     OK((CUresult)cudaMalloc((void **)&pointer, 4));
     OK(cuPointerGetAttribute(&current, CU_POINTER_ATTRIBUTE_CONTEXT, pointer));
     CHECK(current == own);
+    unsigned flags;
+    int is_active;
+    OK(cudaDeviceReset());
+    OK(cuDevicePrimaryCtxGetState(0, &flags, &is_active));
+    CHECK(is_active);
+    GIVES(CUDA_ERROR_INVALID_CONTEXT, cuCtxEnablePeerAccess(own, 0));
     OK(cuCtxDestroy(own)), OK(cuCtxGetCurrent(&current));
     CHECK(current == primary);
     GIVES(CUDA_ERROR_INVALID_VALUE, cuMemFree(pointer));
@@ -57,6 +67,11 @@ static CUfunction modules_and_libraries(CUdeviceptr out) {
     GIVES(CUDA_ERROR_NOT_FOUND, cuModuleGetFunction(&function, module, "stor"));
     OK(cuModuleGetFunction(&function, module, "store")), OK(launch(function, nullptr, extra));
     GIVES(CUDA_ERROR_INVALID_VALUE, launch(function, nullptr, extra, 2000));
+    CUdeviceptr table, base;
+    size_t range;
+    OK(cuModuleGetGlobal(&table, nullptr, module, "table"));
+    OK(cuMemGetAddressRange(&base, &range, table + 123));
+    CHECK(base == table && range == 400);
     OK(cuModuleUnload(module));
     CHECK(word_at(out) == 7);
     GIVES(CUDA_ERROR_INVALID_HANDLE, launch(function, nullptr, extra));
@@ -107,6 +122,11 @@ static void virtual_memory(CUfunction function) {
     OK(cuMemSetAccess(start, size, &access, 1)), OK(cuMemSetAccess(start + size, size, &access, 1));
     OK(launch(function, arguments)), OK(cuMemcpyDtoH(across, start + size - 4, sizeof across));
     CHECK(across[0] == 0 && across[1] == 9);
+    CUdeviceptr base;
+    size_t mapped, reserved;
+    OK(cuMemGetAddressRange(&base, &mapped, start + size + 5));
+    OK(cuPointerGetAttribute(&reserved, CU_POINTER_ATTRIBUTE_RANGE_SIZE, start + size + 5));
+    CHECK(base == start + size && mapped == size && reserved == 3 * size);
     OK(cuMemUnmap(start, size));
     GIVES(CUDA_ERROR_INVALID_VALUE, cuMemsetD8(start, 0, 1));
     CHECK(word_at(start + size) == 9);
@@ -119,6 +139,49 @@ static void a_stream_waits_for_a_value(CUdeviceptr flag) {
     OK(cuStreamWaitValue32(first, flag, 5, CU_STREAM_WAIT_VALUE_GEQ)), OK(cuMemsetD32Async(flag, 1, 1, first));
     OK(cuStreamWriteValue32(second, flag, 6, 0));
     CHECK(word_at(flag) == 1);
+
+    CUgraph graph;
+    CUgraphExec executable;
+    OK(cuStreamBeginCapture(first, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuStreamWriteValue32(first, flag, 7, 0));
+    OK(cuStreamEndCapture(first, &graph));
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, first));
+    CHECK(word_at(flag) == 7);
+    // OpenMP's offloading runtimes look it up by its first name.
+    OK(((PFN_cuStreamDestroy_v4000)dlsym(RTLD_DEFAULT, "cuStreamDestroy"))(second));
+}
+
+// Such a context never returns from a synchronous fill before it has been done.
+static void synchronous_memory_operations(CUdeviceptr word) {
+    OK(cuCtxSetFlags(CU_CTX_SYNC_MEMOPS));
+    OK(cuLaunchHostFunc(nullptr, [](void *) { usleep(20000); }, nullptr));
+    OK(cuMemsetD32(word, 0, 1));
+    OK(cuStreamQuery(nullptr));
+}
+
+// A revision is there from the version in its name on, and not before.
+static void every_entry_point_has_its_version() {
+    int count = 0;
+    for (char line[128]; fgets(line, sizeof line, stdin); count++) {
+        char *name = line + strlen("PFN_"), *end = strstr(name, "_v");
+        int version = atoi(end + 2), flags = strstr(end, "_pt") ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
+        void *then, *before;
+        CUdriverProcAddressQueryResult status;
+        *end = 0;
+        if (version > 13000) continue;
+        OK(cuGetProcAddress(name, &then, version, flags, &status));
+        OK(cuGetProcAddress(name, &before, version - 10, flags, &status));
+        bool is_right = then && then != before && (before || status == CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
+        if (!is_right) printf("%s of version %d\n", name, version);
+        CHECK(is_right);
+    }
+    CHECK(count > 400);
+    void *by_default, *by_version;
+    cudaDriverEntryPointQueryResult status;
+    OK(cudaGetDriverEntryPoint("cuCtxGetDevice", &by_default, 0, &status));
+    OK(cuGetProcAddress("cuCtxGetDevice", &by_version, CUDART_VERSION, 0, nullptr));
+    CHECK(by_default == by_version);
 }
 
 static void entry_points_by_version() {
@@ -132,6 +195,8 @@ static void entry_points_by_version() {
     CHECK(own && own != (void *)cuMemcpyHtoD);
     OK(cuGetProcAddress("cuNothing", &own, 12000, 0, &status)), OK(cuGetErrorName(CUDA_ERROR_NOT_READY, &name));
     CHECK(!own && status == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND && !strcmp(name, "CUDA_ERROR_NOT_READY"));
+    OK(cuGetErrorName(CUDA_ERROR_CONTEXT_ALREADY_CURRENT, &name));
+    CHECK(name && !strcmp(name, "CUDA_ERROR_CONTEXT_ALREADY_CURRENT"));
 }
 
 int main(int, char **arguments) {
@@ -141,6 +206,8 @@ int main(int, char **arguments) {
     virtual_memory(modules_and_libraries(out));
     linking_and_cubins(arguments + 1, out);
     a_stream_waits_for_a_value(out);
+    synchronous_memory_operations(out);
     entry_points_by_version();
+    every_entry_point_has_its_version();
     return verdict();
 }

@@ -55,6 +55,31 @@ __global__ void organise() {
     for (int i = 0; name[i]; i++) error_name[i] = name[i];
 }
 
+__global__ void __launch_bounds__(64) bounded() {}
+
+static void launches_are_checked() {
+    bounded<<<1, 128>>>();
+    GIVES(cudaErrorLaunchOutOfResources, cudaGetLastError());
+
+    int clusters;
+    cudaLaunchAttribute attribute = {cudaLaunchAttributeSynchronizationPolicy}; // which is for streams
+    cudaLaunchConfig_t config = {4, 1, 0, 0, &attribute, 1};
+    GIVES(cudaErrorInvalidValue, cudaLaunchKernelEx(&config, bounded));
+    attribute = {cudaLaunchAttributeProgrammaticEvent};
+    OK(cudaEventCreate(&attribute.val.programmaticEvent.event)); // it must not have timing
+    GIVES(cudaErrorInvalidValue, cudaLaunchKernelEx(&config, bounded));
+    attribute = {cudaLaunchAttributeIgnore};
+    GIVES(cudaErrorInvalidClusterSize, cudaOccupancyMaxActiveClusters(&clusters, bounded, &config));
+
+    OK(cudaFuncSetAttribute(bounded, cudaFuncAttributeRequiredClusterWidth, 2));
+    OK(cudaFuncSetAttribute(bounded, cudaFuncAttributeRequiredClusterHeight, 1));
+    OK(cudaFuncSetAttribute(bounded, cudaFuncAttributeRequiredClusterDepth, 1));
+    OK(cudaLaunchKernelEx(&config, bounded));
+    attribute = {cudaLaunchAttributeClusterDimension};
+    attribute.val.clusterDim = {4, 1, 1};
+    GIVES(cudaErrorInvalidClusterSize, cudaLaunchKernelEx(&config, bounded));
+}
+
 int main() {
     for (int i = 0; i < 512; i++) values[i] = i;
     OK(cudaLaunchCooperativeKernel((void *)reverse, 8, 64, nullptr)), OK(cudaDeviceSynchronize());
@@ -81,5 +106,6 @@ int main() {
     organise<<<1, 1>>>();
     OK(cudaDeviceSynchronize());
     CHECK(values[0] == 0x07070707 && !errors[1] && number == 0 && !strcmp(error_name, "cudaErrorInvalidConfiguration"));
+    launches_are_checked();
     return verdict();
 }

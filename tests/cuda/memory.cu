@@ -1,7 +1,8 @@
 // Each kind of memory, on two devices and in two processes.
-#include "check.h"
+#include "gate.h"
 
 #include <cstring>
+#include <functional>
 #include <string>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -52,6 +53,15 @@ static void registered_memory() {
     GIVES(cudaErrorHostMemoryNotRegistered, cudaHostUnregister(page + 4083));
 }
 
+static void a_copy_is_not_partly_of_registered_memory() {
+    char *pages = (char *)mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *to;
+    OK(cudaMalloc(&to, 8192));
+    OK(cudaHostRegister(pages, 4096, 0));
+    GIVES(cudaErrorInvalidValue, cudaMemcpy(to, pages, 8192, cudaMemcpyDefault));
+    OK(cudaHostUnregister(pages));
+    GIVES(cudaErrorInvalidPitchValue, cudaMemcpy2D(to, 4, pages, (size_t)1 << 31, 4, 2, cudaMemcpyDefault));
+}
+
 static void managed_memory() {
     char *pages;
     int where[2];
@@ -68,6 +78,14 @@ static void managed_memory() {
     CHECK(where[0] == 1 && where[1] == cudaInvalidDeviceId && type_of(pages) == cudaMemoryTypeManaged);
     OK(cudaMemRangeGetAttribute(where, sizeof *where, cudaMemRangeAttributeLastPrefetchLocation, pages, 4097));
     CHECK(where[0] == cudaInvalidDeviceId);
+#if CUDART_VERSION >= 13000
+    cudaMemLocation node = {cudaMemLocationTypeHostNuma, 0};
+    OK(cudaMemAdvise(pages, 4096, cudaMemAdviseSetPreferredLocation, node));
+    OK(cudaMemRangeGetAttribute(where, sizeof *where, cudaMemRangeAttributePreferredLocationType, pages, 4096));
+    OK(cudaMemRangeGetAttribute(where + 1, sizeof *where, cudaMemRangeAttributePreferredLocationId, pages, 4096));
+    CHECK(where[0] == node.type && where[1] == node.id);
+    GIVES(cudaErrorInvalidValue, cudaMemAdvise(pages, 4096, cudaMemAdviseSetAccessedBy, node));
+#endif
     for (int device : {1, 0}) {
         OK(cudaSetDevice(device));
         bump<<<1, 1>>>();
@@ -98,13 +116,75 @@ static void peers() {
     OK(cudaSetDevice(1)), OK(cudaMalloc(&far, sizeof value)), OK(cudaSetDevice(0)), OK(cudaMalloc(&near, sizeof value));
     OK(cudaMemcpy(far, &value, sizeof value, cudaMemcpyDefault));
     OK(cudaMemcpyPeer(near, 0, far, 1, sizeof value));
+    cudaPointerAttributes before, after;
+    OK(cudaPointerGetAttributes(&before, far));
     OK(cudaDeviceEnablePeerAccess(1, 0));
+    OK(cudaPointerGetAttributes(&after, far));
+    CHECK(!before.devicePointer && after.devicePointer == far);
     GIVES(cudaErrorPeerAccessAlreadyEnabled, cudaDeviceEnablePeerAccess(1, 0));
     add<<<1, 1>>>(far, near);
     OK(cudaMemcpy(&value, far, sizeof value, cudaMemcpyDefault));
     CHECK(value == 42);
     OK(cudaDeviceDisablePeerAccess(1));
     GIVES(cudaErrorPeerAccessNotEnabled, cudaDeviceDisablePeerAccess(1));
+}
+
+// Device 0 writes the source, `copy` is called with `current` as the current device, and device 1
+// reads the target. Nothing but the copy orders them. The pause lets a wrong order show.
+static bool is_ordered(int current, unsigned stream_flags, std::function<cudaError_t(int *, int *)> copy) {
+    int *words[2], *seen;
+    cudaStream_t streams[2];
+    OK(cudaMallocHost(&seen, sizeof *seen));
+    for (int device : {1, 0}) {
+        OK(cudaSetDevice(device));
+        OK(cudaStreamCreateWithFlags(&streams[device], stream_flags));
+        OK(cudaMalloc(&words[device], sizeof(int)));
+        OK(cudaMemset(words[device], 0, sizeof(int)));
+        OK(cudaDeviceSynchronize());
+    }
+    Gate gate(streams[0]);
+    OK(cudaMemsetAsync(words[0], 1, sizeof(int), streams[0]));
+    OK(cudaSetDevice(current));
+    OK(copy(words[1], words[0]));
+    OK(cudaMemcpyAsync(seen, words[1], sizeof(int), cudaMemcpyDefault, streams[1]));
+    usleep(10000);
+    gate.is_open = true;
+    OK(cudaStreamSynchronize(streams[1]));
+    OK(cudaSetDevice(0));
+    OK(cudaDeviceSynchronize());
+    return *seen == 0x01010101;
+}
+
+static void copies_between_devices_are_ordered() {
+    for (int current : {0, 1}) {
+        CHECK(is_ordered(current, cudaStreamNonBlocking, [](int *to, int *from) { return cudaMemcpyPeer(to, 1, from, 0, 4); }));
+        CHECK(is_ordered(current, 0, [](int *to, int *from) { return cudaMemcpy(to, from, 4, cudaMemcpyDefault); }));
+        CHECK(is_ordered(current, 0, [](int *to, int *from) { return cudaMemcpy2D(to, 2, from, 2, 2, 2, cudaMemcpyDefault); }));
+        CHECK(is_ordered(current, 0, [](int *to, int *from) { return cudaMemcpyAsync(to, from, 4, cudaMemcpyDefault, cudaStreamLegacy); }));
+        CHECK(is_ordered(current, 0, [](int *to, int *from) {
+            cudaMemcpy3DPeerParms box = {nullptr, {}, {from, 4, 4, 1}, 0, nullptr, {}, {to, 4, 4, 1}, 1, {4, 1, 1}};
+            return cudaMemcpy3DPeer(&box);
+        }));
+    }
+}
+
+static void a_captured_allocation_keeps_the_access_of_its_pool() {
+    cudaMemPoolProps properties = {cudaMemAllocationTypePinned, cudaMemHandleTypeNone, {cudaMemLocationTypeDevice, 0}};
+    cudaMemAccessDesc access = {{cudaMemLocationTypeDevice, 1}, cudaMemAccessFlagsProtReadWrite};
+    cudaMemAllocNodeParams parameters;
+    cudaMemPool_t pool;
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    size_t count = 1;
+    void *pointer;
+    OK(cudaMemPoolCreate(&pool, &properties));
+    OK(cudaMemPoolSetAccess(pool, &access, 1));
+    OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    OK(cudaMallocFromPoolAsync(&pointer, 4, pool, cudaStreamPerThread));
+    OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    OK(cudaGraphGetNodes(graph, &node, &count));
+    OK(cudaGraphMemAllocNodeGetParams(node, &parameters));
+    CHECK(parameters.accessDescCount == 1 && parameters.accessDescs->location.id == 1);
 }
 
 struct Handles {
@@ -118,6 +198,10 @@ static int double_for_parent() {
     cudaEvent_t done;
     CHECK(fread(&handles, sizeof handles, 1, stdin) == 1);
     OK(cudaIpcOpenMemHandle((void **)&shared, handles.memory, cudaIpcMemLazyEnablePeerAccess));
+    void *again;
+    OK(cudaIpcOpenMemHandle(&again, handles.memory, cudaIpcMemLazyEnablePeerAccess));
+    CHECK(again == shared);
+    OK(cudaIpcCloseMemHandle(again));
     OK(cudaIpcOpenEventHandle(&done, handles.event));
     add<<<1, 1>>>(shared, shared);
     OK(cudaEventRecord(done)), OK(cudaIpcCloseMemHandle(shared));
@@ -151,6 +235,8 @@ static void shared_pools() {
     OK(cudaMallocFromPoolAsync(&pointer, 4, pools[1], 0)), OK(cudaMemPoolExportPointer(&data, pointer));
     GIVES(cudaErrorInvalidValue, cudaMemPoolImportPointer(&pointer, imported[0], &data));
     OK(cudaMemPoolImportPointer(&pointer, imported[1], &data));
+    GIVES(cudaErrorInvalidValue, cudaMallocFromPoolAsync(&pointer, 4, imported[1], 0));
+    GIVES(cudaErrorInvalidValue, cudaDeviceSetMemPool(0, imported[1]));
 }
 
 static void properties() {
@@ -160,15 +246,43 @@ static void properties() {
     CHECK(count == 2 && gpu.major == 9 && gpu.multiProcessorCount == 132 && gpu.memoryBusWidth == 5120);
     CHECK(gpu.sharedMemPerBlockOptin == 227 << 10 && gpu.clusterLaunch && version / 1000 == CUDART_VERSION / 1000);
     GIVES(cudaErrorInvalidDevice, cudaGetDeviceProperties(&gpu, 2));
+    int wishes[] = {0, 2};
+    GIVES(cudaErrorInvalidDevice, cudaSetValidDevices(wishes, 2));
+    GIVES(cudaErrorInvalidValue, cudaSetDeviceFlags(cudaDeviceScheduleSpin | cudaDeviceScheduleYield));
+    GIVES(cudaErrorUnsupportedLimit, cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4));
+}
+
+// One line for each: its UUID, its bus id, and its ratio of single to double precision.
+static int list_devices() {
+    int count = -1;
+    cudaGetDeviceCount(&count);
+    printf("%d devices\n", count);
+    for (int device = 0, found, ratio; device < count; device++) {
+        cudaDeviceProp gpu;
+        char bus[16];
+        OK(cudaGetDeviceProperties(&gpu, device));
+        OK(cudaDeviceGetPCIBusId(bus, sizeof bus, device));
+        OK(cudaDeviceGetByPCIBusId(&found, bus));
+        OK(cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, device));
+        CHECK(found == device);
+        printf("GPU");
+        for (int i = 0; i < 16; i++)
+            printf(i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", (unsigned char)gpu.uuid.bytes[i]);
+        printf(" %s %d:1\n", bus, ratio);
+    }
+    return failures;
 }
 
 int main(int count, char **arguments) {
-    if (count > 1) return double_for_parent();
+    if (count > 1) return strcmp(arguments[1], "list") ? double_for_parent() : list_devices();
     boxes();
     registered_memory();
+    a_copy_is_not_partly_of_registered_memory();
     managed_memory();
     pools();
     peers();
+    copies_between_devices_are_ordered();
+    a_captured_allocation_keeps_the_access_of_its_pool();
     another_process(*arguments);
     shared_pools();
     properties();

@@ -88,6 +88,10 @@ static void linear_memory() {
     OK(cuTexRefSetAddress(nullptr, line.texture, memory, sizeof shorts));
     CHECK(line.yields(-3, 4));
     CUDA_ARRAY_DESCRIPTOR shape = {4, 2, CU_AD_FORMAT_SIGNED_INT16, 1};
+    GIVES(CUDA_ERROR_INVALID_VALUE, cuTexRefSetAddress2D(rows.texture, &shape, memory + 8, 64));
+    CUarray only_for_textures;
+    OK(cuArrayCreate(&only_for_textures, &shape));
+    GIVES(CUDA_ERROR_INVALID_VALUE, cuSurfRefSetArray(rows.surface, only_for_textures, 0));
     OK(cuTexRefSetAddress2D(rows.texture, &shape, memory, 64));
     CHECK(rows.yields(1.f));
 }

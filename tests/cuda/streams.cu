@@ -1,8 +1,6 @@
-// Streams, events, callbacks and host threads. A gate holds up a stream until the host opens it, so
-// no test depends on how fast anything is.
-#include "check.h"
+// Streams, events, callbacks and host threads.
+#include "gate.h"
 
-#include <atomic>
 #include <cstring>
 #include <sys/wait.h>
 #include <thread>
@@ -12,13 +10,6 @@
 __global__ void wait_for(volatile int *flag) { while (!*flag) {} }
 __global__ void append(int *number, int digit) { *number = 10 * *number + digit; }
 __global__ void count(int *total) { atomicAdd(total, 1); }
-
-struct Gate {
-    std::atomic<bool> is_open{false};
-    explicit Gate(cudaStream_t stream) {
-        OK(cudaLaunchHostFunc(stream, [](void *own) { while (!((Gate *)own)->is_open) usleep(100); }, this));
-    }
-};
 
 static cudaStream_t stream_with(unsigned flags) {
     cudaStream_t stream;
@@ -107,6 +98,76 @@ static void arguments_and_small_copies_are_taken_at_once() {
     CHECK(back == 71);
 }
 
+static void the_legacy_stream_is_busy_with_a_destroyed_one() {
+    cudaStream_t blocking = stream_with(0);
+    Gate gate(blocking);
+    OK(cudaStreamDestroy(blocking));
+    GIVES(cudaErrorNotReady, cudaStreamQuery(cudaStreamLegacy));
+    gate.is_open = true;
+    OK(cudaDeviceSynchronize());
+}
+
+static void attributes() {
+    cudaStream_t urgent = stream_with(0), copy = stream_with(0);
+    cudaStreamAttrValue value = {};
+    int greatest, priority;
+    value.priority = -100;
+    OK(cudaDeviceGetStreamPriorityRange(nullptr, &greatest));
+    OK(cudaStreamSetAttribute(urgent, cudaStreamAttributePriority, &value));
+    OK(cudaStreamCopyAttributes(copy, urgent));
+    OK(cudaStreamGetPriority(copy, &priority));
+    CHECK(priority == greatest);
+    GIVES(cudaErrorInvalidValue, cudaStreamSetAttribute(urgent, cudaLaunchAttributeCooperative, &value));
+}
+
+static void attaching_memory() {
+    int *number = managed_zero();
+    cudaStream_t stream = stream_with(0);
+    OK(cudaStreamAttachMemAsync(stream, number, sizeof *number));
+    GIVES(cudaErrorInvalidValue, cudaStreamAttachMemAsync(stream, number, 1));
+    GIVES(cudaErrorInvalidValue, cudaStreamAttachMemAsync(cudaStreamLegacy, number));
+}
+
+// The first copy reads its source when the stream gets there, and the second during the call.
+static void a_batch_of_copies() {
+#if CUDART_VERSION >= 13000
+    int *on_device, values[2] = {1, 2}, back[2];
+    cudaStream_t stream = stream_with(0);
+    OK(cudaMalloc(&on_device, sizeof values));
+    void *to[] = {on_device, on_device + 1};
+    const void *from[] = {values, values + 1};
+    size_t sizes[] = {sizeof(int), sizeof(int)}, firsts[] = {0, 1};
+    cudaMemcpyAttributes orders[] = {{cudaMemcpySrcAccessOrderStream}, {cudaMemcpySrcAccessOrderDuringApiCall}};
+    GIVES(cudaErrorInvalidValue, cudaMemcpyBatchAsync(to, from, sizes, 2, orders, firsts, 2, cudaStreamLegacy));
+    GIVES(cudaErrorInvalidValue, cudaMemcpyBatchAsync(to, from, sizes, 2, orders, firsts + 1, 1, stream));
+    Gate gate(stream);
+    OK(cudaMemcpyBatchAsync(to, from, sizes, 2, orders, firsts, 2, stream));
+    values[0] = values[1] = 9;
+    gate.is_open = true;
+    OK(cudaMemcpyAsync(back, on_device, sizeof back, cudaMemcpyDefault, stream));
+    CHECK(back[0] == 9 && back[1] == 2);
+#endif
+}
+
+// With CUDA_LAUNCH_BLOCKING=1, a launch returns once it has ended.
+static int launches_block() {
+    int *number = managed_zero();
+    cudaStream_t stream = stream_with(0);
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    append<<<1, 1, 0, stream>>>(number, 2);
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cudaLaunchHostFunc(stream, [](void *) { usleep(50000); }, nullptr));
+    append<<<1, 1, 0, stream>>>(number, 1);
+    CHECK(*number == 1);
+    OK(cudaLaunchHostFunc(stream, [](void *) { usleep(50000); }, nullptr));
+    OK(cudaGraphLaunch(executable, stream));
+    CHECK(*number == 12);
+    return verdict();
+}
+
 static void a_callback_cannot_call() {
     cudaError_t inner = cudaSuccess;
     OK(cudaStreamAddCallback(0, [](cudaStream_t, cudaError_t, void *out) { *(cudaError_t *)out = cudaFree(nullptr); }, &inner, 0));
@@ -142,12 +203,17 @@ static void a_child_of_fork_gets_an_error() {
     CHECK(wait(&status) > 0 && status == 0);
 }
 
-int main() {
+int main(int count, char **) {
+    if (count > 1) return launches_block();
     a_launch_returns_before_it_ends();
     the_legacy_stream_meets_only_blocking_ones();
     the_default_stream_is_the_one_compiled_for();
     an_event_stands_for_its_latest_record();
     arguments_and_small_copies_are_taken_at_once();
+    the_legacy_stream_is_busy_with_a_destroyed_one();
+    attributes();
+    attaching_memory();
+    a_batch_of_copies();
     a_callback_cannot_call();
     many_threads_call_at_once();
     a_child_of_fork_gets_an_error();

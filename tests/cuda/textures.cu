@@ -137,6 +137,33 @@ static void formats() {
     CHECK(FETCH(tex1Dfetch<float2>(pairs, 1).y) == -2 && FETCH(tex1Dfetch<float2>(pairs, 2).x) == 0);
 }
 
+static void limits() {
+    cudaDeviceProp gpu;
+    cudaArray_t array;
+    cudaChannelFormatDesc bytes = cudaCreateChannelDesc<char>();
+    OK(cudaGetDeviceProperties(&gpu, 0));
+    size_t layers = gpu.maxTexture2DLayered[2], deep = gpu.maxTexture3DAlt[2];
+    OK(cudaMalloc3DArray(&array, &bytes, {2, 2, layers}, cudaArrayLayered));
+    GIVES(cudaErrorInvalidValue, cudaMalloc3DArray(&array, &bytes, {2, 2, layers + 1}, cudaArrayLayered));
+    OK(cudaMalloc3DArray(&array, &bytes, {2, 2, deep}));
+    GIVES(cudaErrorInvalidValue, cudaMalloc3DArray(&array, &bytes, {2, 2, deep}, cudaArraySurfaceLoadStore));
+    GIVES(cudaErrorInvalidValue, cudaMalloc3DArray(&array, &bytes, {2, 2, 2}, cudaArrayTextureGather));
+
+    char *memory;
+    cudaTextureObject_t texture;
+    cudaTextureDesc plain = {}, seamless = {};
+    cudaResourceDesc line = {cudaResourceTypeLinear}, rows = {cudaResourceTypePitch2D}, levels = {cudaResourceTypeMipmappedArray}, plane = counting({4, 4});
+    OK(cudaMalloc(&memory, 4096));
+    line.res.linear = {memory + gpu.textureAlignment / 2, bytes, 16};
+    GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &line, &plain, nullptr));
+    rows.res.pitch2D = {memory, bytes, 4, 4, gpu.texturePitchAlignment + 4};
+    GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &rows, &plain, nullptr));
+    OK(cudaMallocMipmappedArray(&levels.res.mipmap.mipmap, &bytes, {4, 4}, 2));
+    GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &levels, &plain, nullptr));
+    seamless.seamlessCubemap = 1;
+    GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &plane, &seamless, nullptr));
+}
+
 static void surfaces() {
     cudaResourceDesc resource = counting({4, 4, 2}, cudaArraySurfaceLoadStore);
     cudaSurfaceObject_t surface;
@@ -155,6 +182,7 @@ int main() {
     seamless_cubes();
     mipmaps();
     formats();
+    limits();
     surfaces();
     return verdict();
 }

@@ -71,11 +71,21 @@ typedef struct {
 
 typedef union {
     char pad[64];
-    int cooperative, priority;
-    CudaDim3 clusterDim;
+    struct {
+        void *base_ptr;
+        size_t num_bytes;
+        float hitRatio;
+    } accessPolicyWindow;
+    int cooperative, programmaticStreamSerializationAllowed, priority, sharedMemCarveout;
+    unsigned clusterSchedulingPolicyPreference;
+    CudaDim3 clusterDim, preferredClusterDim;
     struct {
         Event *event;
+        int flags, triggerAtBlockStart; // a launch completion event lacks the second
     } programmaticEvent, launchCompletionEvent;
+    struct {
+        unsigned deviceUpdatable;
+    } deviceUpdatableKernelNode;
 } CudaLaunchAttributeValue;
 
 typedef struct {
@@ -168,6 +178,12 @@ typedef struct {
     CuEnd3D src, dst;
     size_t WidthInBytes, Height, Depth;
 } CuMemcpy3D;
+
+typedef struct {
+    unsigned srcAccessOrder;
+    CudaMemLocation srcLocHint, dstLocHint;
+    unsigned flags;
+} CudaMemcpyAttributes;
 
 typedef struct {
     char *dst;

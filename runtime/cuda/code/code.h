@@ -2,6 +2,7 @@
 // that first needs it. Likewise a kernel of a library is a function of each of those modules.
 #pragma once
 #include "runtime/cuda/memory/memory.h"
+#include "runtime/cuda/order/attributes.h"
 
 typedef struct Library Library;
 typedef struct Module Module;
@@ -98,16 +99,35 @@ CudaError find_symbol(const void *symbol, char **pointer, size_t *bytes);
 // thread's.
 CudaError find_function(Function **function, const void *handle, Context *context);
 CudaError explain_refusal(Function *function, heddle_status status);
-CudaError apply_attribute(heddle_shape *shape, const CudaLaunchAttribute *attribute);
-void prefer_carveout(const Function *function, heddle_shape *shape);
+void apply_attributes(const Function *function, heddle_shape *shape, Attributes attributes);
 CudaError check_cluster(const Function *function, heddle_shape *shape); // fills in a required one
 
-// launches.c
+// kernel_work.c
+
+// A launch, as the program describes it.
+typedef struct {
+    const void *handle;
+    Context *context; // NULL for the thread's
+    CudaDim3 grid, block;
+    size_t shared_bytes;
+    void *const *arguments;
+    void **extra;
+    Attributes attributes;
+} KernelCall;
+
+// A node gets its cluster and its grid in separate calls, so whether they agree is left to
+// kernel_work_refusal. So is whether a cooperative grid fits.
+Made kernel_work(const KernelCall *call);
+CudaError kernel_work_refusal(const Work *work);
 
 Made kernel_node_work(const CudaKernelNodeParams *parameters);
 Made driver_kernel_node_work(const CuKernelNodeParams *parameters);
-Made kernel_work_with(const Work *work, const CudaLaunchAttribute *attribute);
-CudaError kernel_work_attribute(const Work *work, int id, CudaLaunchAttributeValue *value);
+Made kernel_work_with(const Work *work, Attributes attributes); // in the place of its own
+Attributes kernel_work_attributes(const Work *work);
+CudaLaunchAttributeValue kernel_work_attribute(const Work *work, int id); // or its default
+int kernel_work_priority(const Work *work);
+bool is_cooperative(const Work *work);
+const Context *kernel_work_context(const Work *work);
 CudaKernelNodeParams kernel_work_parameters(const Work *work);
 
 static inline heddle_dim3 size_of(CudaDim3 size) { return (heddle_dim3){size.x, size.y, size.z}; }

@@ -62,6 +62,8 @@ static CudaError set_attribute(Function *function, int attribute, int value) {
     if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
         REQUIRE((int64_t)own[CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] + value <=
                 gpu_key("block", "max_shared_bytes"));
+    if (attribute == cudaFuncAttributeClusterSchedulingPolicyPreference)
+        REQUIRE(value <= cudaClusterSchedulingPolicyLoadBalancing);
     bool is_size = attribute >= cudaFuncAttributeRequiredClusterWidth &&
                    attribute <= cudaFuncAttributeRequiredClusterDepth;
     REQUIRE_OR(cudaErrorNotPermitted, !is_size || !own[cudaFuncAttributeClusterDimMustBeSet]);
@@ -98,45 +100,51 @@ static CudaError parameter_info(const Function *function, size_t index, size_t *
     return GIVE(offset, parameter.offset);
 }
 
-// The others are hints about caches, order and placement, or are events, which a launch records.
-CudaError apply_attribute(heddle_shape *shape, const CudaLaunchAttribute *attribute) {
-    if (attribute->id == cudaLaunchAttributeClusterDimension)
-        shape->cluster = size_of(attribute->val.clusterDim);
-    if (attribute->id == cudaLaunchAttributeCooperative)
-        shape->cooperative = attribute->val.cooperative;
-    return attribute->id == cudaLaunchAttributeDeviceUpdatableKernelNode &&
-                   attribute->val.cooperative
-               ? NOT_IMPLEMENTED("a kernel node that the device can update")
-               : cudaSuccess;
-}
-
 static unsigned most_cluster_blocks(const Function *function) {
     return function->attributes[cudaFuncAttributeNonPortableClusterSizeAllowed]
                ? MOST_CLUSTER_BLOCKS
                : PORTABLE_CLUSTER_BLOCKS;
 }
 
+static bool is_specified(heddle_dim3 cluster) { return cluster.x || cluster.y || cluster.z; }
+
 CudaError check_cluster(const Function *function, heddle_shape *shape) {
     const int *required = function->attributes + cudaFuncAttributeRequiredClusterWidth;
-    if (!shape->cluster.x && required[0])
-        shape->cluster = (heddle_dim3){(uint32_t)required[0], (uint32_t)MAX(required[1], 1),
-                                       (uint32_t)MAX(required[2], 1)};
-    heddle_dim3 size = shape->cluster, grid = shape->grid;
-    bool is_right =
-        !size.x || (volume_of(size) && volume_of(size) <= most_cluster_blocks(function) &&
-                    !(grid.x % size.x || grid.y % size.y || grid.z % size.z));
+    heddle_dim3 own = {(uint32_t)required[0], (uint32_t)required[1], (uint32_t)required[2]};
+    if (!is_specified(shape->cluster)) shape->cluster = own;
+    heddle_dim3 size = shape->cluster;
+    bool is_right = !is_specified(size) ||
+                    (volume_of(size) && volume_of(size) <= most_cluster_blocks(function) &&
+                     (!is_specified(own) || !memcmp(&own, &size, sizeof own)));
     return is_right ? cudaSuccess : cudaErrorInvalidClusterSize;
 }
 
 // The kernel's attribute comes before its own preference for a cache, and that before its
 // context's.
-void prefer_carveout(const Function *function, heddle_shape *shape) {
+static void prefer_carveout(const Function *function, heddle_shape *shape) {
     static const int percents[CACHE_PREFERENCES] = {-1, 100, 0, 50};
     int percent = function->attributes[cudaFuncAttributePreferredSharedMemoryCarveout];
     if (percent < 0) percent = percents[function->cache_preference];
     if (percent < 0) percent = percents[function->module->object.context->cache_preference];
     shape->has_carveout = percent >= 0;
     shape->carveout_percent = (unsigned)MAX(percent, 0);
+}
+
+// The other attributes are hints about caches, order and placement.
+void apply_attributes(const Function *function, heddle_shape *shape, Attributes attributes) {
+    prefer_carveout(function, shape);
+    EACH (attribute, attributes) {
+        const CudaLaunchAttributeValue *value = &attribute->val;
+        if (attribute->id == cudaLaunchAttributeClusterDimension)
+            shape->cluster = size_of(value->clusterDim);
+        if (attribute->id == cudaLaunchAttributeCooperative)
+            shape->cooperative = value->cooperative;
+        if (attribute->id == cudaLaunchAttributePreferredSharedMemoryCarveout &&
+            value->sharedMemCarveout >= 0) {
+            shape->has_carveout = true;
+            shape->carveout_percent = (unsigned)value->sharedMemCarveout;
+        }
+    }
 }
 
 // A shape that cannot run has none.
@@ -187,9 +195,10 @@ static CudaError count_clusters(int *count, const Function *function,
                                 const CudaLaunchConfig *config, bool gives_size) {
     REQUIRE(config && (config->attrs || !config->numAttrs));
     heddle_shape shape = {0};
-    for (unsigned i = 0; i < config->numAttrs && !gives_size; i++)
-        TRY(apply_attribute(&shape, &config->attrs[i]));
+    if (!gives_size)
+        apply_attributes(function, &shape, (Attributes){config->attrs, config->numAttrs});
     TRY(check_cluster(function, &shape));
+    REQUIRE_OR(cudaErrorInvalidClusterSize, gives_size || is_specified(shape.cluster));
     unsigned blocks =
         (unsigned)blocks_per_sm(function, size_of(config->blockDim), config->dynamicSmemBytes) *
         gpu_key("gpu", "sm_count");

@@ -42,7 +42,10 @@ static CudaError rebind(Reference *reference) {
 }
 
 static CudaError bind_array(Reference *reference, Array *array, int type) {
-    REQUIRE_HANDLE(exists(array, ARRAY));
+    REQUIRE_HANDLE(exists(array, ARRAY) &&
+                   !array->texels.levels == (type == cudaResourceTypeArray));
+    REQUIRE(reference->object.kind != SURFACE_REFERENCE ||
+            array->flags & cudaArraySurfaceLoadStore);
     reference->resource = (CuResourceDesc){
         type, {(void *)array, format_for_driver(array->format), array->texels.channels}};
     return cudaSuccess;
@@ -61,6 +64,7 @@ static CudaError bind_line(Reference *reference, size_t *offset, void *start, si
 static CudaError bind_rows(Reference *reference, const CuArrayDescriptor *rows, void *start,
                            size_t pitch) {
     REQUIRE(rows && is_device_memory(start, 1));
+    TRY(check_pitched_texture(start, rows->Width, rows->Height, pitch));
     reference->resource = (CuResourceDesc){
         cudaResourceTypePitch2D,
         {start, rows->Format, rows->NumChannels, rows->Width, rows->Height, pitch}};

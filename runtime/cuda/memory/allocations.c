@@ -142,6 +142,28 @@ bool is_pageable(const void *pointer) {
     return heddle_locate(devices->engine, pointer, 1) == HEDDLE_ON_HOST;
 }
 
+// Arrays and the variables of modules have no record, and only their own device reaches them.
+Device *device_holding(const void *pointer) {
+    const Allocation *known = allocation_at(pointer);
+    Region mapped;
+    if (known && known->kind == RESERVED_MEMORY)
+        return find_mapping(&mapped, known, pointer) ? mapped.device : NULL;
+    if (known)
+        return known->kind == PINNED_MEMORY || known->kind == REGISTERED_MEMORY ? NULL
+                                                                                : known->device;
+    for (Device *device = devices; device < devices + device_count; device++)
+        if (heddle_locate(device->engine, pointer, 1) == HEDDLE_ON_DEVICE) return device;
+    return NULL;
+}
+
+// Also where the host may look at the memory next.
+bool always_synchronizes(const void *pointer, const Context *context) {
+    const Allocation *known = allocation_at(pointer);
+    return context->flags & cudaDeviceSyncMemops ||
+           (known && (known->kind == PINNED_MEMORY || known->kind == REGISTERED_MEMORY ||
+                      known->kind == MANAGED_MEMORY || known->syncs_copies));
+}
+
 CudaError location_device(CudaMemLocation location, Device **device) {
     REQUIRE(location.type == cudaMemLocationTypeDevice);
     return THEN(check_ordinal(location.id), GIVE(device, &devices[location.id]));

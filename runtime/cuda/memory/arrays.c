@@ -2,8 +2,6 @@
 #include "runtime/cuda/memory/memory.h"
 #include "runtime/cuda/order/streams.h"
 
-enum { MAX_EXTENT = 1 << 17 };
-
 EXPORTED(CudaChannelFormatDesc, cudaCreateChannelDesc, int x, int y, int z, int w, int kind) {
     return (CudaChannelFormatDesc){x, y, z, w, kind};
 }
@@ -85,6 +83,68 @@ static CudaError keep(Array **handle, Array array, Context *context) {
     return GIVE(*handle, array);
 }
 
+// The attributes that bound each dimension of an array; 0 for a dimension that it lacks.
+typedef struct {
+    DeviceAttribute width, height, depth;
+} Limits;
+
+#define LIMITS_1D(name) \
+    { DEVICE_MAXIMUM_##name##_WIDTH }
+#define LIMITS_2D(name) \
+    { DEVICE_MAXIMUM_##name##_WIDTH, DEVICE_MAXIMUM_##name##_HEIGHT }
+
+typedef enum {
+    LINE,
+    PLANE,
+    VOLUME,
+    LAYERED_LINE,
+    LAYERED_PLANE,
+    CUBE,
+    LAYERED_CUBE,
+    SHAPES
+} ArrayShape;
+
+// clang-format off
+#define LIMITS_OF(use) {                                                                          \
+    [LINE] = LIMITS_1D(use##1D),                                                                  \
+    [PLANE] = LIMITS_2D(use##2D),                                                                 \
+    [VOLUME] = {DEVICE_MAXIMUM_##use##3D_WIDTH, DEVICE_MAXIMUM_##use##3D_HEIGHT, DEVICE_MAXIMUM_##use##3D_DEPTH},      \
+    [LAYERED_LINE] = {DEVICE_MAXIMUM_##use##1D_LAYERED_WIDTH, 0, DEVICE_MAXIMUM_##use##1D_LAYERED_LAYERS},      \
+    [LAYERED_PLANE] = {DEVICE_MAXIMUM_##use##2D_LAYERED_WIDTH, DEVICE_MAXIMUM_##use##2D_LAYERED_HEIGHT,         \
+                       DEVICE_MAXIMUM_##use##2D_LAYERED_LAYERS},                                         \
+    [CUBE] = LIMITS_1D(use##CUBEMAP),                                                             \
+    [LAYERED_CUBE] = {DEVICE_MAXIMUM_##use##CUBEMAP_LAYERED_WIDTH, 0,                                    \
+                      DEVICE_MAXIMUM_##use##CUBEMAP_LAYERED_LAYERS}}
+// clang-format on
+
+static ArrayShape shape_of(CudaExtent extent, unsigned flags) {
+    if (flags & cudaArrayCubemap) return flags & cudaArrayLayered ? LAYERED_CUBE : CUBE;
+    if (flags & cudaArrayLayered) return extent.height ? LAYERED_PLANE : LAYERED_LINE;
+    return extent.depth ? VOLUME : extent.height ? PLANE : LINE;
+}
+
+static bool fits(CudaExtent extent, Limits limits) {
+    return extent.width <= device_attribute(limits.width) &&
+           (!limits.height || extent.height <= device_attribute(limits.height)) &&
+           (!limits.depth || extent.depth <= device_attribute(limits.depth));
+}
+
+static bool is_within_limits(CudaExtent extent, unsigned flags, bool is_mipmap) {
+    static const Limits textures[SHAPES] = LIMITS_OF(TEXTURE),
+                        surfaces[SHAPES] = LIMITS_OF(SURFACE);
+    static const Limits mipmaps[] = {
+        [LINE] = LIMITS_1D(TEXTURE1D_MIPMAPPED), [PLANE] = LIMITS_2D(TEXTURE2D_MIPMAPPED)};
+    static const Limits gathers = LIMITS_2D(TEXTURE2D_GATHER);
+    static const Limits deep_volumes = {DEVICE_MAXIMUM_TEXTURE3D_WIDTH_ALTERNATE,
+                                        DEVICE_MAXIMUM_TEXTURE3D_HEIGHT_ALTERNATE,
+                                        DEVICE_MAXIMUM_TEXTURE3D_DEPTH_ALTERNATE};
+    ArrayShape shape = shape_of(extent, flags);
+    if (flags & cudaArraySurfaceLoadStore && !fits(extent, surfaces[shape])) return false;
+    if (flags & cudaArrayTextureGather) return fits(extent, gathers);
+    if (is_mipmap && shape <= PLANE) return fits(extent, mipmaps[shape]);
+    return fits(extent, textures[shape]) || (shape == VOLUME && fits(extent, deep_volumes));
+}
+
 static CudaError create(Array **handle, const CudaChannelFormatDesc *format, CudaExtent extent,
                         unsigned levels, unsigned flags) {
     Context *context;
@@ -94,11 +154,12 @@ static CudaError create(Array **handle, const CudaChannelFormatDesc *format, Cud
         return NOT_IMPLEMENTED("an array that is sparse, deferred or for graphics");
     bool is_cube = flags & cudaArrayCubemap, is_layered = flags & cudaArrayLayered;
     size_t faces = is_cube ? 6 : 1;
-    REQUIRE(handle && format && extent.width && extent.width <= MAX_EXTENT &&
-            extent.height <= MAX_EXTENT && extent.depth <= MAX_EXTENT);
+    REQUIRE(handle && format && extent.width);
     REQUIRE(is_cube || is_layered ? extent.depth != 0 : !extent.depth || extent.height);
     REQUIRE(!is_cube || (extent.width == extent.height &&
                          (is_layered ? extent.depth % faces == 0 : extent.depth == faces)));
+    REQUIRE(!(flags & cudaArrayTextureGather) || (extent.height && !extent.depth));
+    REQUIRE(is_within_limits(extent, flags, levels));
     Array array = {.texels = {.layers = is_layered ? (uint32_t)(extent.depth / faces) : 0,
                               .levels = levels != 0,
                               .is_cube = is_cube},

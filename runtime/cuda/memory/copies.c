@@ -2,6 +2,8 @@
 #include "runtime/cuda/memory/memory.h"
 #include "runtime/cuda/order/streams.h"
 
+#include <unistd.h>
+
 // The programming guide says that a copy from the host of up to this much does not wait.
 enum { MOST_STAGED_BYTES = 64 << 10 };
 
@@ -9,7 +11,7 @@ typedef struct {
     char *first;
     size_t pitch, height, span;
     bool is_pageable, is_on_host;
-    Device *device;
+    Device *device; // NULL on the host
 } Place;
 
 typedef struct {
@@ -23,9 +25,17 @@ static bool is_within(size_t start, size_t count, size_t size) {
     return start <= size && count <= size - start;
 }
 
+// A copy cannot be partly of registered memory, but the driver locks whole pages.
+static bool runs_into_last_page(const Allocation *known, const char *first, size_t span) {
+    uintptr_t end = (uintptr_t)known->start + known->bytes;
+    return known->kind == REGISTERED_MEMORY && (uintptr_t)first + span > end &&
+           (uintptr_t)first + span <= round_up(end, (size_t)getpagesize());
+}
+
 static CudaError resolve(Place *place, End end, CudaExtent extent) {
     if (end.array) {
         REQUIRE_HANDLE(exists(end.array, ARRAY));
+        REQUIRE(end.at.x % end.array->texel_bytes == 0);
         CudaExtent size = end.array->extent;
         end = (End){
             NULL, end.array->texels.data, end.array->texel_bytes * size.width, size.height, end.at,
@@ -35,8 +45,9 @@ static CudaError resolve(Place *place, End end, CudaExtent extent) {
                 is_within(end.at.z, extent.depth, size.depth));
     }
     bool has_slices = extent.depth > 1 || end.at.z;
-    REQUIRE_OR(cudaErrorInvalidPitchValue,
-               (extent.height == 1 && !has_slices) || is_within(end.at.x, extent.width, end.pitch));
+    REQUIRE_OR(cudaErrorInvalidPitchValue, (extent.height == 1 && !has_slices) ||
+                                               (is_within(end.at.x, extent.width, end.pitch) &&
+                                                end.pitch <= device_attribute(DEVICE_MAX_PITCH)));
     REQUIRE(!has_slices || is_within(end.at.y, extent.height, end.height));
     size_t skipped =
                span_of((CudaExtent){end.at.x, end.at.y + 1, end.at.z + 1}, end.pitch, end.height),
@@ -44,15 +55,13 @@ static CudaError resolve(Place *place, End end, CudaExtent extent) {
     REQUIRE(end.pointer && skipped < PTRDIFF_MAX && span < PTRDIFF_MAX);
     char *first = end.pointer + skipped;
     const Allocation *known = allocation_at(first);
-    // Registered memory may be only a part of what is copied.
-    bool pageable = is_pageable(first) ||
-                    (known && known->kind == REGISTERED_MEMORY && !is_device_memory(first, span));
+    bool pageable = is_pageable(first) || (known && runs_into_last_page(known, first, span));
     if (pageable ? end.must_be_on_device : !is_device_memory(first, span))
         return refuse_range("copies", first, span);
-    return GIVE(place, (Place){first, end.pitch, end.height, span, pageable,
-                               pageable || (known && (known->kind == PINNED_MEMORY ||
-                                                      known->kind == REGISTERED_MEMORY)),
-                               known ? known->device : NULL});
+    bool is_on_host =
+        pageable || (known && (known->kind == PINNED_MEMORY || known->kind == REGISTERED_MEMORY));
+    return GIVE(place, (Place){first, end.pitch, end.height, span, pageable, is_on_host,
+                               is_on_host ? NULL : device_holding(first)});
 }
 
 double transfer_seconds(size_t bytes, bool crosses_link) {
@@ -96,6 +105,10 @@ static CudaError run_copy(const Work *work, UNUSED CudaError fault, double *seco
     return cudaSuccess;
 }
 
+static bool is_between_devices(const CopyWork *copy) {
+    return copy->to.device && copy->from.device && copy->to.device != copy->from.device;
+}
+
 static Made make_copy(Copy copy, bool may_stage) {
     static const WorkType type = {cudaGraphNodeTypeMemcpy, .run = run_copy};
     CopyWork model = {{&type, THE_HOST}, copy};
@@ -105,12 +118,10 @@ static Made make_copy(Copy copy, bool may_stage) {
                                   : THEN(resolve(&model.to, copy.to, copy.extent),
                                          resolve(&model.from, copy.from, copy.extent)));
     if (error) return refused(error);
-    bool between_devices =
-        model.to.device && model.from.device && model.to.device != model.from.device;
     if (!is_empty && !(model.to.is_on_host && model.from.is_on_host))
-        model.work.resource = model.from.is_on_host                    ? INWARD_ENGINE
-                              : model.to.is_on_host || between_devices ? OUTWARD_ENGINE
-                                                                       : KERNEL_ENGINE;
+        model.work.resource = model.from.is_on_host                               ? INWARD_ENGINE
+                              : model.to.is_on_host || is_between_devices(&model) ? OUTWARD_ENGINE
+                                                                                  : KERNEL_ENGINE;
     size_t staged = may_stage && model.from.is_pageable && !model.to.is_on_host &&
                             model.from.span <= MOST_STAGED_BYTES
                         ? model.from.span
@@ -124,9 +135,43 @@ static Made make_copy(Copy copy, bool may_stage) {
 Made copy_work(Copy copy) { return make_copy(copy, false); }
 const Copy *copy_of_work(const Work *work) { return &((const CopyWork *)work)->given; }
 
-static bool host_may_look(const Place *place) {
-    const Allocation *known = allocation_at(place->first);
-    return place->is_on_host || (known && (known->kind == MANAGED_MEMORY || known->syncs_copies));
+bool is_line_copy(const Work *work) {
+    CudaExtent extent = copy_of_work(work)->extent;
+    return extent.width && extent.height == 1 && extent.depth == 1;
+}
+
+// An empty copy is nowhere, so anything may take its place.
+bool can_update_copy(const Work *old, const Work *fresh) {
+    const CopyWork *a = (const CopyWork *)old, *b = (const CopyWork *)fresh;
+    if (!a->to.first || !b->to.first) return true;
+    return a->to.device == b->to.device && a->from.device == b->from.device &&
+           !a->given.to.array == !b->given.to.array && !a->given.from.array == !b->given.from.array;
+}
+
+static DeviceSet devices_at(const Place *place) { return place->device ? only(place->device) : 0; }
+
+// By the programming guide, a copy between devices in the NULL stream comes after all earlier work
+// of both and before all later work. One that only touches another device's memory, or that is
+// asynchronous, is ordered as if it were in that device's legacy stream too.
+static Ordering ordering_of(const CopyWork *copy, const Stream *stream, bool is_async) {
+    const Context *context = stream->object.context;
+    DeviceSet own = only(context->device);
+    DeviceSet touched = devices_at(&copy->to) | devices_at(&copy->from) | copy->given.peers;
+    bool is_between = is_between_devices(copy) || copy->given.peers;
+    if (is_async)
+        return (Ordering){is_between && stream == context->legacy_stream ? touched & ~own : 0};
+    if (copy->given.peers) return (Ordering){touched | own, true};
+    return is_between ? (Ordering){touched, true} : (Ordering){touched & ~own};
+}
+
+static bool must_wait(const CopyWork *copy, const Stream *stream, bool is_async) {
+    const Place *to = &copy->to, *from = &copy->from;
+    if (is_async)
+        return to->is_pageable || (from->is_pageable && from->first != copy->staged) ||
+               (to->is_on_host && from->is_on_host);
+    return stream->capture || to->is_on_host || from->is_on_host ||
+           always_synchronizes(to->first, stream->object.context) ||
+           always_synchronizes(from->first, stream->object.context);
 }
 
 // By the reference's page on the synchronisation of the API.
@@ -136,10 +181,9 @@ CudaError issue_copy(Copy copy, Stream *handle, bool is_async) {
     if (stream->capture && is_async) return submit(handle, copy_work(copy));
     Made made = make_copy(copy, is_async);
     TRY(made.error);
-    const CopyWork *own = (const CopyWork *)made.work;
-    bool waits = is_async ? own->to.is_pageable ||
-                                (own->from.is_pageable && own->from.first != own->staged) ||
-                                (own->to.is_on_host && own->from.is_on_host)
-                          : stream->capture || host_may_look(&own->to) || host_may_look(&own->from);
-    return waits ? submit_and_wait(handle, made) : submit(handle, made);
+    bool waits = must_wait((const CopyWork *)made.work, stream, is_async);
+    Ordering ordering = ordering_of((const CopyWork *)made.work, stream, is_async);
+    if (!ordering.devices) return waits ? submit_and_wait(handle, made) : submit(handle, made);
+    TRY(submit_between(handle, made, ordering));
+    return waits ? submit_and_wait(handle, (Made){0}) : cudaSuccess;
 }

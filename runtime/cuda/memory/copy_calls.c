@@ -31,9 +31,19 @@ Copy linear_copy(void *to, const void *from, size_t bytes, unsigned kind) {
     return plane_copy(rows(to, bytes), rows(from, bytes), bytes, 1, kind);
 }
 
-static Copy peer_copy(void *to, int to_device, const void *from, int from_device, size_t bytes) {
-    CudaError error = THEN(check_ordinal(to_device), check_ordinal(from_device));
-    return error ? wrong(error) : linear_copy(to, from, bytes, ON_DEVICE);
+static Copy between_devices(Copy copy, int to, int from) {
+    CudaError error = THEN(check_ordinal(to), check_ordinal(from));
+    if (error) return wrong(error);
+    copy.peers = only(&devices[to]) | only(&devices[from]);
+    return copy;
+}
+
+// Where a context is NULL, the address alone says which device is meant.
+static Copy between_contexts(Copy copy, const Context *to, const Context *from) {
+    if ((to && !exists(to, CONTEXT)) || (from && !exists(from, CONTEXT)))
+        return wrong(cudaErrorDeviceUninitialized);
+    copy.peers = (to ? only(to->device) : 0) | (from ? only(from->device) : 0);
+    return copy;
 }
 
 // For the older calls, which run on from one row into the next. NULL where that is out of bounds.
@@ -82,11 +92,10 @@ Copy copy_of_runtime(const CudaMemcpy3DParms *p) {
 }
 
 static Copy copy_of_peers(const CudaMemcpy3DPeerParms *p) {
-    CudaError error = IF_VALID(p, THEN(check_ordinal(p->srcDevice), check_ordinal(p->dstDevice)));
-    return error ? wrong(error)
-                 : copy_of_runtime(&(CudaMemcpy3DParms){p->srcArray, p->srcPos, p->srcPtr,
-                                                        p->dstArray, p->dstPos, p->dstPtr,
-                                                        p->extent, ON_DEVICE});
+    if (!p) return wrong(cudaErrorInvalidValue);
+    CudaMemcpy3DParms plain = {p->srcArray, p->srcPos, p->srcPtr, p->dstArray,
+                               p->dstPos,   p->dstPtr, p->extent, ON_DEVICE};
+    return between_devices(copy_of_runtime(&plain), p->dstDevice, p->srcDevice);
 }
 
 CudaMemcpy3DParms copy_for_runtime(const Work *work) {
@@ -151,15 +160,6 @@ CuMemcpy3D copy_for_driver(const Work *work) {
                         copy->extent.height, copy->extent.depth};
 }
 
-// Its attributes say how soon the sources may change. Waiting for the batch allows the soonest.
-static CudaError copy_batch(void *const *to, void *const *from, const size_t *sizes, size_t count,
-                            Stream *stream) {
-    REQUIRE(to && from && sizes && count);
-    for (size_t i = 0; i < count; i++)
-        TRY(issue_copy(linear_copy(to[i], from[i], sizes[i], cudaMemcpyDefault), stream, true));
-    return submit_and_wait(stream, (Made){0});
-}
-
 // A call, and its twin that takes a stream.
 #define COPY_CALLS(API, name, asynchronous, parameters, copy)               \
     API##_PTDS(name, parameters, issue_copy(copy, NULL, false)) API##_PTSZ( \
@@ -172,7 +172,7 @@ static CudaError copy_batch(void *const *to, void *const *from, const size_t *si
 RUNTIME_COPY(cudaMemcpy, (void *to, void *from, size_t bytes, unsigned kind),
              linear_copy(to, from, bytes, kind))
 RUNTIME_COPY(cudaMemcpyPeer, (void *to, int to_device, void *from, int from_device, size_t bytes),
-             peer_copy(to, to_device, from, from_device, bytes))
+             between_devices(linear_copy(to, from, bytes, ON_DEVICE), to_device, from_device))
 RUNTIME_COPY(cudaMemcpyToSymbol,
              (const void *symbol, void *from, size_t bytes, size_t offset, unsigned kind),
              symbol_copy(symbol, offset, from, bytes, kind, true))
@@ -220,9 +220,8 @@ DRIVER_COPY(cuMemcpyDtoH, _v2, (void *to, void *from, size_t bytes),
 DRIVER_COPY(cuMemcpyDtoD, _v2, (void *to, void *from, size_t bytes),
             linear_copy(to, from, bytes, ON_DEVICE))
 DRIVER_COPY(cuMemcpyPeer, ,
-            (void *to, UNUSED Context *to_context, void *from, UNUSED Context *from_context,
-             size_t bytes),
-            linear_copy(to, from, bytes, ON_DEVICE))
+            (void *to, Context *to_context, void *from, Context *from_context, size_t bytes),
+            between_contexts(linear_copy(to, from, bytes, ON_DEVICE), to_context, from_context))
 DRIVER_COPY(cuMemcpyHtoA, _v2, (Array *to, size_t x, void *from, size_t bytes),
             linear_copy(within(to, x, 0), from, bytes, TO_DEVICE))
 DRIVER_COPY(cuMemcpyAtoH, _v2, (void *to, Array *from, size_t x, size_t bytes),
@@ -238,13 +237,6 @@ DRIVER_COPY(cuMemcpy2D, _v2, (const CuMemcpy2D *p), plane_of_driver(p))
 DRIVER_PTDS(cuMemcpy2DUnaligned_v2, (const CuMemcpy2D *p),
             issue_copy(plane_of_driver(p), NULL, false))
 DRIVER_COPY(cuMemcpy3D, _v2, (const CuMemcpy3D *p), copy_of_driver(p))
-DRIVER_COPY(cuMemcpy3DPeer, , (const CuMemcpy3D *p), copy_of_driver(p))
-
-#define BATCH                                                              \
-    void *const *to, void *const *from, const size_t *sizes, size_t count, \
-        UNUSED void *attributes, UNUSED size_t *firsts, UNUSED size_t attribute_count
-BOTH_PTSZ(cuMemcpyBatchAsync, cudaMemcpyBatchAsync_v1,
-          (BATCH, UNUSED size_t *failed, Stream *stream),
-          copy_batch(to, from, sizes, count, stream))
-BOTH_PTSZ(cuMemcpyBatchAsync_v2, cudaMemcpyBatchAsync_v2, (BATCH, Stream *stream),
-          copy_batch(to, from, sizes, count, stream))
+DRIVER_COPY(cuMemcpy3DPeer, , (const CuMemcpy3D *p),
+            between_contexts(copy_of_driver(p), p ? p->dst.Context : NULL,
+                             p ? p->src.Context : NULL))

@@ -6,6 +6,7 @@ typedef struct {
     Work work;
     CudaMemsetParams plane;
     size_t depth, slice_rows, span;
+    const Device *holder;
 } FillWork;
 
 static CudaError run_fill(const Work *work, UNUSED CudaError fault, double *seconds) {
@@ -41,7 +42,8 @@ static Made fill_work(CudaMemsetParams plane, size_t depth, size_t slice_rows) {
                       (!has_rows || (width <= plane.pitch && plane.pitch % size == 0))));
     if (is_valid && !is_empty && !is_device_memory(plane.dst, span))
         return refused(refuse_range("fills", plane.dst, span));
-    return is_valid ? MAKE_WORK(FillWork, {&type}, plane, depth, slice_rows, span)
+    return is_valid ? MAKE_WORK(FillWork, {&type}, plane, depth, slice_rows, span,
+                                device_holding(plane.dst))
                     : refused(cudaErrorInvalidValue);
 }
 
@@ -52,17 +54,26 @@ const CudaMemsetParams *fill_work_parameters(const Work *work) {
     return &((const FillWork *)work)->plane;
 }
 
+// A single row may change its width.
+bool can_update_fill(const Work *old, const Work *fresh) {
+    const FillWork *a = (const FillWork *)old, *b = (const FillWork *)fresh;
+    if (!a->span || !b->span) return true;
+    if (a->holder != b->holder || a->plane.height != b->plane.height || a->depth != b->depth)
+        return false;
+    return a->plane.height == 1 ||
+           (a->plane.width == b->plane.width && a->plane.pitch == b->plane.pitch &&
+            a->plane.elementSize == b->plane.elementSize);
+}
+
 static Made plane(void *to, size_t pitch, unsigned value, unsigned size, size_t width,
                   size_t height) {
     return fill_work((CudaMemsetParams){to, pitch, value, size, width, height}, 1, 0);
 }
 
-// It waits only where the host may look at the memory next.
 static CudaError fill_now(Made made) {
-    TRY(made.error);
-    const Allocation *known = allocation_at(fill_work_parameters(made.work)->dst);
-    bool waits = known && (known->kind == PINNED_MEMORY || known->kind == REGISTERED_MEMORY ||
-                           known->kind == MANAGED_MEMORY || known->syncs_copies);
+    Context *context;
+    bool waits = !made.error && !current_context(&context) &&
+                 always_synchronizes(fill_work_parameters(made.work)->dst, context);
     return waits ? submit_and_wait(NULL, made) : submit(NULL, made);
 }
 

@@ -94,6 +94,10 @@ CudaError free_graph_memory(Allocation *allocation, Stream *stream) {
     return set_live((GraphMemory *)allocation->graph_work, stream, false);
 }
 
+bool is_live_graph_memory(const Work *allocation_work) {
+    return ((const GraphMemory *)allocation_work)->is_live;
+}
+
 CudaError free_if_live(Work *allocation_work, Stream *stream) {
     GraphMemory *memory = (GraphMemory *)allocation_work;
     return memory->is_live ? set_live(memory, stream, false) : cudaSuccess;

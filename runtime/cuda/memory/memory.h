@@ -27,9 +27,11 @@ typedef struct {
     uint64_t id;
     unsigned flags; // of host memory
     bool syncs_copies;
-    int file; // that is mapped over it, or -1
+    int file;               // that is mapped over it, or -1
+    unsigned further_opens; // of imported memory, beyond the first
     Pool *pool;
-    Work *graph_work;      // that allocates it
+    Work *graph_work; // that allocates it
+    bool is_freed_by_its_graph, is_freed_by_another_graph;
     struct Advice *advice; // for each page of managed memory, or NULL
     POINTERS(Mapping) mappings;
     HostCalls made_by; // where leaks are looked for, and the program must free it
@@ -52,7 +54,9 @@ bool is_device_memory(const void *pointer,
                       size_t bytes); // all of it, by the time that a stream gets there
 bool is_mapped(const void *pointer, size_t bytes); // now, for some device; needs no lock
 bool is_pageable(const void *pointer);
-bool map_file(void *start, size_t bytes, int file, size_t offset); // anonymous memory for -1
+Device *device_holding(const void *pointer); // NULL for the host's memory, and for none
+bool always_synchronizes(const void *pointer, const Context *context); // a copy or a fill there
+bool map_file(void *start, size_t bytes, int file, size_t offset);     // anonymous memory for -1
 CudaError location_device(CudaMemLocation location, Device **device);
 
 void report_leak(Allocation *allocation, void *context); // in misuse.c
@@ -67,10 +71,12 @@ CudaError pool_allocate(Allocation **allocation, Pool *pool, size_t bytes);
 // What other processes know a pool by. All zero for one that cannot be exported.
 typedef struct {
     uint64_t id;
-    int process, ordinal;
+    int process;
+    unsigned index; // of its device
 } PoolName;
 
 PoolName pool_name(const Pool *pool);
+bool is_imported_pool(const Pool *pool);
 CudaError pool_import(Pool **pool, PoolName name);
 CudaError read_access(const CudaMemAccessDesc *list, size_t count, DeviceSet *allowed,
                       DeviceSet *denied);
@@ -80,10 +86,20 @@ CudaError read_access(const CudaMemAccessDesc *list, size_t count, DeviceSet *al
 Made graph_allocation_work(CudaMemAllocNodeParams *parameters); // fills in the address
 const CudaMemAllocNodeParams *graph_allocation_parameters(const Work *work);
 CudaError free_graph_memory(Allocation *allocation, Stream *stream);
+bool is_live_graph_memory(const Work *allocation_work);
 CudaError free_if_live(Work *allocation_work, Stream *stream);
 
 // virtual.c
 
+// A range of device addresses, and what is mapped there.
+typedef struct {
+    char *start;
+    size_t bytes;
+    Device *device;
+    int handle_types;
+} Region;
+
+bool find_mapping(Region *region, const Allocation *reservation, const void *pointer);
 void unmap_all(Allocation *reservation);
 
 // arrays.c
@@ -108,6 +124,7 @@ unsigned format_for_driver(CudaChannelFormatDesc format);
 enum { ADDRESS_MODES = cudaAddressModeBorder + 1 };
 extern const heddle_address_mode address_modes[ADDRESS_MODES]; // by CUDA's numbers
 
+CudaError check_pitched_texture(const void *start, size_t width, size_t height, size_t pitch);
 CudaError describe_texture(const CuResourceDesc *given, const CuTextureDesc *how,
                            heddle_texture *texture);
 
@@ -127,11 +144,15 @@ typedef struct {
     CudaExtent extent;
     unsigned kind;
     CudaError error;
+    DeviceSet peers; // that a copy between peers names
 } Copy;
 
 Made copy_work(Copy copy);
 const Copy *copy_of_work(const Work *work);
 CudaError issue_copy(Copy copy, Stream *handle, bool is_async);
+// These say whether an executable graph may have the second work in the place of the first.
+bool can_update_copy(const Work *old, const Work *fresh);
+bool is_line_copy(const Work *work); // of one row, which is not empty
 double transfer_seconds(size_t bytes, bool crosses_link);
 CudaError check_still_mapped(const void *first, size_t span, const char *what); // as the work runs
 
@@ -149,6 +170,7 @@ CuMemcpy3D copy_for_driver(const Work *work);
 
 Made fill_node_work(const CudaMemsetParams *parameters);
 const CudaMemsetParams *fill_work_parameters(const Work *work);
+bool can_update_fill(const Work *old, const Work *fresh);
 
 // The bytes from the first of a box to its last; SIZE_MAX where they cannot be counted.
 static inline size_t span_of(CudaExtent extent, size_t pitch, size_t height) {

@@ -14,15 +14,47 @@ static bool is_managed(const Allocation *allocation) {
     return allocation && allocation->kind == MANAGED_MEMORY;
 }
 
-// A module's variable has no record, and is described as device memory of one byte.
+// The engine says only whether a range lies within one allocation, so its ends are searched for.
+static void measure(const Device *device, char **start, size_t *bytes) {
+    const size_t largest_step = (size_t)1 << 40;
+    for (size_t step = largest_step; step; step /= 2)
+        if (step < (uintptr_t)*start &&
+            heddle_locate(device->engine, *start - step, step + 1) == HEDDLE_ON_DEVICE)
+            *start -= step;
+    *bytes = 0;
+    for (size_t step = largest_step; step; step /= 2)
+        if (heddle_locate(device->engine, *start, *bytes + step) == HEDDLE_ON_DEVICE)
+            *bytes += step;
+}
+
+// A module's variable has no record, and is described as device memory.
 static bool describe(const void *pointer, Allocation *description) {
     const Allocation *known = allocation_at(pointer);
-    if (known) return *description = *known, true;
-    *description = (Allocation){.start = (char *)pointer, 1};
-    for (Device *device = devices; device < devices + device_count; device++)
-        if (heddle_locate(device->engine, pointer, 1) == HEDDLE_ON_DEVICE)
-            return description->device = device, true;
-    return false;
+    Device *device = device_holding(pointer);
+    *description = known ? *known : (Allocation){.start = (char *)pointer};
+    if (device) description->device = device;
+    if (device && !known) measure(device, &description->start, &description->bytes);
+    return known || device;
+}
+
+// Of reserved addresses, that is the one mapping. It is empty where there is none.
+static Region region_at(const Allocation *allocation, const void *pointer) {
+    Region region = {0};
+    if (allocation->kind == RESERVED_MEMORY)
+        find_mapping(&region, allocation, pointer);
+    else if (allocation->device)
+        region =
+            (Region){allocation->start, allocation->bytes, allocation->device,
+                     pool_name(allocation->pool).id ? cudaMemHandleTypePosixFileDescriptor : 0};
+    return region;
+}
+
+// Another device's memory needs peer access. A graph's is not mapped until its stream gets there.
+static bool is_reachable(const Allocation *allocation, const void *pointer) {
+    const Device *current = &devices[current_ordinal()];
+    return allocation->device &&
+           (allocation->device == current || allocation->kind == GRAPH_MEMORY ||
+            heddle_locate(current->engine, pointer, 1) == HEDDLE_ON_DEVICE);
 }
 
 static CudaError runtime_attributes(CudaPointerAttributes *attributes, void *pointer) {
@@ -33,7 +65,8 @@ static CudaError runtime_attributes(CudaPointerAttributes *attributes, void *poi
     int type = is_on_host(&found)   ? cudaMemoryTypeHost
                : is_managed(&found) ? cudaMemoryTypeManaged
                                     : cudaMemoryTypeDevice;
-    return GIVE(attributes, (CudaPointerAttributes){type, found.device->ordinal, pointer,
+    return GIVE(attributes, (CudaPointerAttributes){type, found.device->ordinal,
+                                                    is_reachable(&found, pointer) ? pointer : NULL,
                                                     type == cudaMemoryTypeDevice ? NULL : pointer});
 }
 
@@ -50,7 +83,8 @@ static CudaError give_attribute(void *out, int attribute, void *pointer) {
         return GIVE((int *)out, !known               ? 0
                                 : is_on_host(&found) ? cudaMemoryTypeHost
                                                      : cudaMemoryTypeDevice);
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return GIVE((void **)out, known ? pointer : NULL);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        return GIVE((void **)out, is_reachable(&found, pointer) ? pointer : NULL);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         return GIVE((void **)out, is_on_host(&found) || is_managed(&found) ? pointer : NULL);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return GIVE((bool *)out, found.syncs_copies);
@@ -67,15 +101,24 @@ static CudaError give_attribute(void *out, int attribute, void *pointer) {
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE: return GIVE((bool *)out, false);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
         return GIVE((int *)out, is_mapped(pointer, 1) ? cudaMemAccessFlagsProtReadWrite : 0);
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+        return GIVE((uint64_t *)out, (uint64_t)region_at(&found, pointer).handle_types);
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+        return GIVE((size_t *)out, region_at(&found, pointer).bytes);
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+        return GIVE((char **)out, region_at(&found, pointer).start);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return GIVE((Pool **)out, found.pool);
     default: return NOT_IMPLEMENTED("this attribute of a pointer");
     }
 }
 
 static CudaError get_attribute(void *out, int attribute, void *pointer) {
+    if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) TRY(current_context(&(Context *){0}));
     REQUIRE(describe(pointer, &(Allocation){0}));
     TRY(give_attribute(out, attribute, pointer));
-    return IF_VALID(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || *(void **)out, cudaSuccess);
+    bool is_alias = attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER ||
+                    attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    return IF_VALID(!is_alias || *(void **)out, cudaSuccess);
 }
 
 static CudaError get_attributes(unsigned count, const int *attributes, void **outs, void *pointer) {
@@ -91,14 +134,19 @@ static CudaError set_attribute(const unsigned *value, int attribute, const void 
 }
 
 static CudaError address_range(void **start, size_t *bytes, const void *pointer) {
-    const Allocation *allocation = allocation_at(pointer);
-    REQUIRE_OR(cudaErrorSymbolNotFound, allocation);
-    if (start) *start = allocation->start;
-    if (bytes) *bytes = allocation->bytes;
+    Allocation found;
+    describe(pointer, &found);
+    Region region = region_at(&found, pointer);
+    REQUIRE_OR(cudaErrorSymbolNotFound, region.bytes);
+    if (start) *start = region.start;
+    if (bytes) *bytes = region.bytes;
     return cudaSuccess;
 }
 
-// A place is 0 for none, 1 for the host, and 2 more than its ordinal for a device.
+// A place is 0 for none, 1 for the host, and 2 more than its ordinal for a device. The host's NUMA
+// nodes come after those.
+enum { FIRST_NUMA_PLACE = 2 + MAX_DEVICES };
+
 typedef struct Advice {
     uint8_t is_read_mostly, preferred, prefetched;
     uint32_t users; // a bit for each place
@@ -127,7 +175,12 @@ static CudaMemLocation location_of(int ordinal) {
 static CudaError place_of(CudaMemLocation location, uint8_t *place) {
     REQUIRE(location.type >= cudaMemLocationTypeDevice &&
             location.type <= cudaMemLocationTypeHostNumaCurrent);
-    if (location.type != cudaMemLocationTypeDevice) return GIVE(place, 1);
+    if (location.type == cudaMemLocationTypeHost) return GIVE(place, 1);
+    if (location.type == cudaMemLocationTypeHostNumaCurrent)
+        return GIVE(place, (uint8_t)(FIRST_NUMA_PLACE + device_attribute(DEVICE_HOST_NUMA_ID)));
+    if (location.type == cudaMemLocationTypeHostNuma)
+        return IF_VALID(location.id >= 0 && location.id <= UINT8_MAX - FIRST_NUMA_PLACE,
+                        GIVE(place, (uint8_t)(FIRST_NUMA_PLACE + location.id)));
     return THEN(check_ordinal(location.id), GIVE(place, (uint8_t)(location.id + 2)));
 }
 
@@ -138,6 +191,7 @@ static CudaError advise(const void *pointer, size_t bytes, int advice, CudaMemLo
     REQUIRE(advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy);
     if (advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy)
         TRY(place_of(location, &place));
+    REQUIRE(advice < cudaMemAdviseSetAccessedBy || place < FIRST_NUMA_PLACE);
     for (Advice *page = pages.first; page < pages.end; page++) {
         if (advice <= cudaMemAdviseUnsetReadMostly)
             page->is_read_mostly = advice == cudaMemAdviseSetReadMostly;
@@ -156,6 +210,7 @@ static CudaError prefetch(const void *pointer, size_t bytes, CudaMemLocation loc
     uint8_t place = 0;
     REQUIRE(!flags);
     TRY(find_stream(&stream));
+    TRY(check_legacy_use(stream));
     TRY(pages_of(pointer, bytes, &pages));
     TRY(place_of(location, &place));
     for (Advice *page = pages.first; page < pages.end; page++) page->prefetched = place;
@@ -163,9 +218,18 @@ static CudaError prefetch(const void *pointer, size_t bytes, CudaMemLocation loc
 }
 
 static int type_of_place(unsigned place) {
-    return !place       ? cudaMemLocationTypeInvalid
-           : place == 1 ? cudaMemLocationTypeHost
-                        : cudaMemLocationTypeDevice;
+    return !place                     ? cudaMemLocationTypeInvalid
+           : place == 1               ? cudaMemLocationTypeHost
+           : place < FIRST_NUMA_PLACE ? cudaMemLocationTypeDevice
+                                      : cudaMemLocationTypeHostNuma;
+}
+
+static int ordinal_of_place(int place) {
+    return place < FIRST_NUMA_PLACE ? place - 2 : cudaCpuDeviceId;
+}
+
+static int id_of_place(int place) {
+    return place < FIRST_NUMA_PLACE ? place - 2 : place - FIRST_NUMA_PLACE;
 }
 
 static CudaError range_attribute(int *out, size_t room, int attribute, const void *pointer,
@@ -182,10 +246,11 @@ static CudaError range_attribute(int *out, size_t room, int attribute, const voi
                        all.users & page->users};
     switch (attribute) {
     case cudaMemRangeAttributeReadMostly: return GIVE(out, all.is_read_mostly);
-    case cudaMemRangeAttributePreferredLocation:
-    case cudaMemRangeAttributePreferredLocationId: return GIVE(out, all.preferred - 2);
+    case cudaMemRangeAttributePreferredLocation: return GIVE(out, ordinal_of_place(all.preferred));
+    case cudaMemRangeAttributePreferredLocationId: return GIVE(out, id_of_place(all.preferred));
     case cudaMemRangeAttributeLastPrefetchLocation:
-    case cudaMemRangeAttributeLastPrefetchLocationId: return GIVE(out, all.prefetched - 2);
+        return GIVE(out, ordinal_of_place(all.prefetched));
+    case cudaMemRangeAttributeLastPrefetchLocationId: return GIVE(out, id_of_place(all.prefetched));
     case cudaMemRangeAttributePreferredLocationType: return GIVE(out, type_of_place(all.preferred));
     case cudaMemRangeAttributeLastPrefetchLocationType:
         return GIVE(out, type_of_place(all.prefetched));
@@ -202,6 +267,18 @@ static CudaError range_attributes(int **outs, const size_t *rooms, const int *at
     REQUIRE(outs && rooms && attributes);
     for (size_t i = 0; i < count; i++)
         TRY(range_attribute(outs[i], rooms[i], attributes[i], pointer, bytes));
+    return cudaSuccess;
+}
+
+// Every stream can reach managed memory at any time here, so the call is only checked.
+static CudaError attach(Stream *stream, const void *pointer, size_t bytes, unsigned flags) {
+    TRY(find_stream(&stream));
+    TRY(check_legacy_use(stream));
+    if (stream->capture) return spoil_capture(stream, cudaErrorStreamCaptureUnsupported);
+    const Allocation *allocation = allocation_at(pointer);
+    REQUIRE(is_managed(allocation) && (!bytes || bytes == allocation->bytes));
+    REQUIRE(is_power_of_two(flags) && flags <= cudaMemAttachSingle);
+    REQUIRE(flags != cudaMemAttachSingle || stream != stream->object.context->legacy_stream);
     return cudaSuccess;
 }
 
@@ -241,7 +318,5 @@ BOTH(cuMemRangeGetAttributes, cudaMemRangeGetAttributes,
      (int **outs, size_t *rooms, int *attributes, size_t count, void *pointer, size_t bytes),
      range_attributes(outs, rooms, attributes, count, pointer, bytes))
 BOTH_PTSZ(cuStreamAttachMemAsync, cudaStreamAttachMemAsync,
-          (Stream *stream, void *pointer, UNUSED size_t bytes, unsigned flags),
-          IF_VALID(is_managed(allocation_at(pointer)) && is_power_of_two(flags) &&
-                       flags <= cudaMemAttachSingle,
-                   find_stream(&stream)))
+          (Stream *stream, void *pointer, size_t bytes, unsigned flags),
+          attach(stream, pointer, bytes, flags))

@@ -12,6 +12,7 @@ struct Pool {
     DeviceSet visitors;
     uint64_t attributes[cudaMemPoolAttrUsedMemHigh + 1];
     PoolName name;
+    bool is_imported;
 };
 
 static CudaError create(Pool **pool, const CudaMemPoolProps *properties) {
@@ -27,7 +28,7 @@ static CudaError create(Pool **pool, const CudaMemPoolProps *properties) {
                     *properties,
                     only(device),
                     {[cudaMemPoolReuseFollowEventDependencies] = 1, 1, 1}};
-    if (properties->handleTypes) (*pool)->name = (PoolName){next_id(), getpid(), device->ordinal};
+    if (properties->handleTypes) (*pool)->name = (PoolName){next_id(), getpid(), device->index};
     return cudaSuccess;
 }
 
@@ -36,9 +37,15 @@ static CudaError create_plain(Pool **pool, int ordinal) {
                             cudaMemAllocationTypePinned, 0, {cudaMemLocationTypeDevice, ordinal}});
 }
 
+// A pool of a device that this process cannot see belongs to its first one.
 CudaError pool_import(Pool **pool, PoolName name) {
-    return THEN(create_plain(pool, name.ordinal), GIVE(&(*pool)->name, name));
+    TRY(create_plain(pool, MAX(visible_ordinal(name.index), 0)));
+    (*pool)->name = name;
+    (*pool)->is_imported = true;
+    return cudaSuccess;
 }
+
+bool is_imported_pool(const Pool *pool) { return exists(pool, POOL) && pool->is_imported; }
 PoolName pool_name(const Pool *pool) { return exists(pool, POOL) ? pool->name : (PoolName){0}; }
 
 static CudaError default_pool(Pool **pool, int ordinal) {
@@ -54,7 +61,7 @@ static CudaError current_pool(Pool **pool, int ordinal) {
 
 static CudaError set_pool(int ordinal, Pool *pool) {
     TRY(check_ordinal(ordinal));
-    return IF_VALID(exists(pool, POOL) && pool->device == &devices[ordinal],
+    return IF_VALID(exists(pool, POOL) && !pool->is_imported && pool->device == &devices[ordinal],
                     GIVE(&pool->device->pool, pool));
 }
 
@@ -87,18 +94,28 @@ CudaError pool_allocate(Allocation **allocation, Pool *pool, size_t bytes) {
     return cudaSuccess;
 }
 
+// The node keeps the access that the pool has now.
+static CudaError capture_allocation(void **pointer, size_t bytes, const Pool *pool,
+                                    Stream *stream) {
+    CudaMemAccessDesc access[MAX_DEVICES];
+    CudaMemAllocNodeParams parameters = {pool->properties, access, 0, bytes};
+    for (Device *device = devices; device < devices + device_count; device++)
+        if (device != pool->device && pool->visitors & only(device))
+            access[parameters.accessDescCount++] = (CudaMemAccessDesc){
+                {cudaMemLocationTypeDevice, device->ordinal}, cudaMemAccessFlagsProtReadWrite};
+    TRY(submit(stream, graph_allocation_work(&parameters)));
+    return GIVE(pointer, parameters.dptr);
+}
+
 // From the current pool of the stream's device where `pool` is NULL.
 static CudaError allocate(void **pointer, size_t bytes, Pool *pool, Stream *stream) {
     TRY(find_stream(&stream));
     TRY(GIVE(pointer, NULL));
     if (!pool) TRY(current_pool(&pool, stream->object.context->device->ordinal));
-    REQUIRE(exists(pool, POOL));
+    REQUIRE(exists(pool, POOL) && !pool->is_imported);
     if (!bytes) return cudaSuccess;
-    if (stream->capture) {
-        CudaMemAllocNodeParams parameters = {pool->properties, .bytesize = bytes};
-        return THEN(submit(stream, graph_allocation_work(&parameters)),
-                    GIVE(pointer, parameters.dptr));
-    }
+    TRY(check_legacy_use(stream));
+    if (stream->capture) return capture_allocation(pointer, bytes, pool, stream);
     Allocation *allocation;
     // What has been freed may only be waiting for its turn.
     if (!has_room(pool->device, bytes)) wait_for_context(stream->object.context);

@@ -60,6 +60,28 @@ static CudaError export_memory(CudaIpcHandle *handle, const void *pointer, Memor
     return describe(handle, allocation->file, pool_name(allocation->pool));
 }
 
+typedef struct {
+    const Context *context;
+    uint64_t inode;
+    Allocation *found;
+} Search;
+
+static void match_import(Allocation *allocation, void *context) {
+    Search *search = context;
+    struct stat facts;
+    if (allocation->kind == IMPORTED_MEMORY && allocation->object.context == search->context &&
+        !fstat(allocation->file, &facts) && facts.st_ino == search->inode)
+        search->found = allocation;
+}
+
+static Allocation *already_open(const CudaIpcHandle *handle, const Context *context) {
+    Shared shared;
+    memcpy(&shared, handle, sizeof shared);
+    Search search = {context, shared.inode};
+    for_each_allocation(match_import, &search);
+    return search.found;
+}
+
 // Into the thread's context where `pool` is NULL.
 static CudaError import_memory(void **pointer, const CudaIpcHandle *handle, Pool *pool) {
     Context *context = NULL;
@@ -68,6 +90,11 @@ static CudaError import_memory(void **pointer, const CudaIpcHandle *handle, Pool
     size_t bytes;
     REQUIRE(pointer);
     if (!pool) TRY(current_context(&context));
+    allocation = pool ? NULL : already_open(handle, context);
+    if (allocation) {
+        allocation->further_opens++;
+        return GIVE(pointer, allocation->start);
+    }
     TRY(open_shared(handle, pool_name(pool), &file, &bytes));
     CudaError error =
         pool ? pool_allocate(&allocation, pool, bytes)
@@ -76,6 +103,14 @@ static CudaError import_memory(void **pointer, const CudaIpcHandle *handle, Pool
     REQUIRE_MEMORY(map_file(allocation->start, bytes, allocation->file = file, 0));
     heddle_track(devices->engine, allocation->start, bytes, false);
     return GIVE(pointer, allocation->start);
+}
+
+static CudaError close_memory(void *pointer) {
+    Allocation *allocation = allocation_at(pointer);
+    if (!allocation || allocation->start != pointer || !allocation->further_opens)
+        return free_allocation(pointer, 1 << IMPORTED_MEMORY);
+    allocation->further_opens--;
+    return cudaSuccess;
 }
 
 static CudaError map_event(Event *event, int file) {
@@ -111,7 +146,8 @@ static CudaError import_event(Event **event, const CudaIpcHandle *handle) {
 // A pool's file holds only its name.
 static CudaError export_pool(int *file, const Pool *pool, int type, uint64_t flags) {
     PoolName name = pool_name(pool);
-    REQUIRE(name.id && type == cudaMemHandleTypePosixFileDescriptor && !flags);
+    REQUIRE(name.id && !is_imported_pool(pool) && type == cudaMemHandleTypePosixFileDescriptor &&
+            !flags);
     return THEN(GIVE(file, file_holding((char *)&name, sizeof name)),
                 *file < 0 ? cudaErrorOperatingSystem : cudaSuccess);
 }
@@ -130,7 +166,7 @@ BOTH(cuIpcOpenMemHandle_v2, cudaIpcOpenMemHandle,
      (void **pointer, CudaIpcHandle handle, unsigned flags),
      IF_VALID(flags <= 1, import_memory(pointer, &handle, NULL)))
 BOTH(cuIpcCloseMemHandle, cudaIpcCloseMemHandle, (void *pointer),
-     free_allocation(pointer, 1 << IMPORTED_MEMORY))
+     close_memory(pointer))
 BOTH(cuIpcGetEventHandle, cudaIpcGetEventHandle, (CudaIpcHandle *handle, Event *event),
      export_event(handle, event))
 BOTH(cuIpcOpenEventHandle, cudaIpcOpenEventHandle, (Event **event, CudaIpcHandle handle),

@@ -6,6 +6,7 @@ static CudaError encode(void *bytes, heddle_tensor_map *map, unsigned type, cons
                         unsigned swizzle, unsigned fill) {
     static const char *const types[] = {"u8",  "u16", "u32",  "s32",     "u64",  "s64",     "f16",
                                         "f32", "f64", "bf16", "f32.ftz", "tf32", "tf32.ftz"};
+    REQUIRE_OR(cudaErrorNotSupported, device_attribute(DEVICE_TENSOR_MAP_ACCESS_SUPPORTED));
     if (!bytes || (uintptr_t)bytes % 64 || type >= sizeof types / sizeof *types || !sizes ||
         !steps || (map->rank > 1 && !strides) || interleave > 2 || swizzle > 3 || fill > 1)
         return cudaErrorInvalidValue;
@@ -58,13 +59,15 @@ static CudaError replace_address(void *bytes, void *address) {
     void *bytes, unsigned type, uint32_t rank, void *address, const uint64_t *sizes, \
         const uint64_t *strides
 #define LAYOUT                                                                               \
-    const uint32_t *steps, unsigned interleave, unsigned swizzle, UNUSED unsigned promotion, \
+    const uint32_t *steps, unsigned interleave, unsigned swizzle, unsigned promotion,        \
         unsigned fill
 DRIVER(cuTensorMapEncodeTiled, (TENSOR, const uint32_t *box, LAYOUT),
-       encode_tiled(bytes, type, rank, address, sizes, strides, box, steps, interleave, swizzle,
-                    fill))
+       IF_VALID(promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                encode_tiled(bytes, type, rank, address, sizes, strides, box, steps, interleave,
+                             swizzle, fill)))
 DRIVER(cuTensorMapEncodeIm2col,
        (TENSOR, const int *lower, const int *upper, uint32_t channels, uint32_t pixels, LAYOUT),
-       encode_im2col(bytes, type, rank, address, sizes, strides, lower, upper, channels, pixels,
-                     steps, interleave, swizzle, fill))
+       IF_VALID(promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                encode_im2col(bytes, type, rank, address, sizes, strides, lower, upper, channels,
+                              pixels, steps, interleave, swizzle, fill)))
 DRIVER(cuTensorMapReplaceAddress, (void *bytes, void *address), replace_address(bytes, address))

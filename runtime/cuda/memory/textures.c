@@ -13,8 +13,10 @@ static CudaError describe_resource(const CudaResourceDesc *resource, heddle_text
     const __typeof__(resource->pitch2D) *memory = &resource->pitch2D;
     if (resource->resType == cudaResourceTypeArray ||
         resource->resType == cudaResourceTypeMipmappedArray) {
-        REQUIRE_HANDLE(exists(memory->devPtr, ARRAY));
-        return GIVE(texture, ((const Array *)memory->devPtr)->texels);
+        const Array *array = memory->devPtr;
+        REQUIRE_HANDLE(exists(array, ARRAY) &&
+                       !array->texels.levels == (resource->resType == cudaResourceTypeArray));
+        return GIVE(texture, array->texels);
     }
     bool has_rows = resource->resType == cudaResourceTypePitch2D;
     REQUIRE(has_rows || resource->resType == cudaResourceTypeLinear);
@@ -22,7 +24,8 @@ static CudaError describe_resource(const CudaResourceDesc *resource, heddle_text
     size_t width = has_rows ? memory->width
                             : memory->width / (texture->channels * (size_t)memory->desc.x / 8),
            height = has_rows ? memory->height : 0;
-    REQUIRE(width <= INT32_MAX && height <= INT32_MAX && is_device_memory(memory->devPtr, 1));
+    REQUIRE(width <= device_attribute(DEVICE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH) &&
+            height <= INT32_MAX && is_device_memory(memory->devPtr, 1));
     texture->data = memory->devPtr;
     texture->size[0] = (uint32_t)width;
     texture->size[1] = (uint32_t)height;
@@ -39,6 +42,7 @@ const heddle_address_mode address_modes[ADDRESS_MODES] = {[cudaAddressModeWrap] 
 static CudaError describe_sampling(const CudaTextureDesc *given, heddle_texture *texture) {
     bool is_one_line = texture->is_linear_memory && !texture->size[1],
          is_float = *texture->type == 'f';
+    REQUIRE(given->filterMode <= 1 && given->mipmapFilterMode <= 1 && given->readMode <= 1);
     for (int i = 0; i < 3; i++) {
         REQUIRE(given->addressMode[i] <= cudaAddressModeBorder);
         texture->address[i] = address_modes[given->addressMode[i]];
@@ -60,6 +64,30 @@ static CudaError describe_sampling(const CudaTextureDesc *given, heddle_texture 
                : cudaSuccess;
 }
 
+static bool is_aligned(const void *start) {
+    return (uintptr_t)start % device_attribute(DEVICE_TEXTURE_ALIGNMENT) == 0;
+}
+
+CudaError check_pitched_texture(const void *start, size_t width, size_t height, size_t pitch) {
+    REQUIRE(is_aligned(start) && pitch % device_attribute(DEVICE_TEXTURE_PITCH_ALIGNMENT) == 0);
+    REQUIRE(width <= device_attribute(DEVICE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
+            height <= device_attribute(DEVICE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
+            pitch <= device_attribute(DEVICE_MAXIMUM_TEXTURE2D_LINEAR_PITCH));
+    return cudaSuccess;
+}
+
+// A reference is set one call at a time, so only an object must meet all of these at once.
+static CudaError check_object(const CudaResourceDesc *resource, const heddle_texture *texels) {
+    const __typeof__(resource->pitch2D) *memory = &resource->pitch2D;
+    REQUIRE(!texels->is_seamless || texels->is_cube);
+    REQUIRE(!texels->levels || texels->normalized_coordinates);
+    if (resource->resType == cudaResourceTypePitch2D)
+        return check_pitched_texture(memory->devPtr, memory->width, memory->height,
+                                     memory->pitchInBytes);
+    REQUIRE(resource->resType != cudaResourceTypeLinear || is_aligned(memory->devPtr));
+    return cudaSuccess;
+}
+
 static Texture **back_pointer(void *handle) {
     return (Texture **)((char *)handle + HEDDLE_OBJECT_BYTES);
 }
@@ -79,6 +107,7 @@ static CudaError create(void **handle, const CudaResourceDesc *resource,
     REQUIRE(handle && resource && (sampling || resource->resType == cudaResourceTypeArray));
     TRY(describe_resource(resource, &texels));
     if (sampling) TRY(describe_sampling(sampling, &texels));
+    TRY(check_object(resource, &texels));
     texels.is_surface = !sampling;
     Texture *texture = object_create(sizeof *texture, TEXTURE, context, finish_texture);
     REQUIRE_MEMORY(texture);

@@ -57,7 +57,9 @@ static CudaError create(Physical **handle, size_t bytes, const CuMemAllocationPr
     CuMemAllocationProp kept = *properties;
     kept.allocFlags.compressionType = 0; // a hint, and the program may ask whether it was taken
     int file = memfd_create("heddle", MFD_CLOEXEC);
-    if (file >= 0 && pwrite(file, &kept, sizeof kept, (off_t)bytes) != sizeof kept)
+    CuMemAllocationProp stored = kept; // another process may number the devices differently
+    stored.location.id = (int)devices[kept.location.id].index;
+    if (file >= 0 && pwrite(file, &stored, sizeof stored, (off_t)bytes) != sizeof stored)
         close(file), file = -1;
     return adopt(handle, file, bytes, kept);
 }
@@ -81,6 +83,7 @@ static CudaError import_file(Physical **handle, int file, int type) {
             facts.st_size % GRANULARITY == sizeof properties);
     size_t bytes = (size_t)facts.st_size - sizeof properties;
     REQUIRE(pread(file, &properties, sizeof properties, (off_t)bytes) == sizeof properties);
+    properties.location.id = MAX(visible_ordinal((unsigned)properties.location.id), 0);
     TRY(check_properties(&properties));
     return adopt(handle, fcntl(file, F_DUPFD_CLOEXEC, 0), bytes, properties);
 }
@@ -109,6 +112,21 @@ static size_t overlap(const Mapping *mapping, const char *start, size_t bytes) {
     return first < end ? (size_t)(end - first) : 0;
 }
 
+static Mapping *mapping_at(const Allocation *reservation, const char *pointer) {
+    EACH (mapping, reservation->mappings)
+        if (overlap(*mapping, pointer, 1)) return *mapping;
+    return NULL;
+}
+
+bool find_mapping(Region *region, const Allocation *reservation, const void *pointer) {
+    const Mapping *mapping = mapping_at(reservation, pointer);
+    if (!mapping) return false;
+    const CuMemAllocationProp *properties = &mapping->physical->properties;
+    *region = (Region){mapping->start, mapping->bytes, &devices[properties->location.id],
+                       properties->requestedHandleTypes};
+    return true;
+}
+
 static size_t mapped_bytes(const Allocation *reservation, const char *start, size_t bytes) {
     size_t total = 0;
     EACH (mapping, reservation->mappings) total += overlap(*mapping, start, bytes);
@@ -118,11 +136,11 @@ static size_t mapped_bytes(const Allocation *reservation, const char *start, siz
 static CudaError map(char *start, size_t bytes, size_t offset, Physical *physical, uint64_t flags) {
     Allocation *reservation;
     TRY(find_reservation(&reservation, start, bytes));
-    REQUIRE(exists(physical, PHYSICAL_MEMORY) && !flags && offset % GRANULARITY == 0 &&
-            offset <= physical->bytes && bytes <= physical->bytes - offset &&
+    REQUIRE_OR(cudaErrorNotSupported, !offset); // the reference says that it must be zero
+    REQUIRE(exists(physical, PHYSICAL_MEMORY) && !flags && bytes <= physical->bytes &&
             !mapped_bytes(reservation, start, bytes));
     Mapping *mapping = malloc(sizeof *mapping);
-    if (!mapping || !map_file(start, bytes, physical->file, offset) ||
+    if (!mapping || !map_file(start, bytes, physical->file, 0) ||
         !APPEND(reservation->mappings, mapping))
         return free(mapping), cudaErrorMemoryAllocation;
     *mapping = (Mapping){start, bytes, physical};
@@ -189,10 +207,10 @@ static CudaError get_access(uint64_t *flags, const CudaMemLocation *location, co
 static CudaError retain_at(Physical **handle, const char *pointer) {
     const Allocation *reservation = allocation_at(pointer);
     REQUIRE(handle && reservation);
-    EACH (mapping, reservation->mappings)
-        if (overlap(*mapping, pointer, 1))
-            return (*handle = (*mapping)->physical)->holders++, cudaSuccess;
-    return cudaErrorInvalidValue;
+    const Mapping *mapping = mapping_at(reservation, pointer);
+    REQUIRE(mapping);
+    mapping->physical->holders++;
+    return GIVE(handle, mapping->physical);
 }
 
 // clang-format off

@@ -64,19 +64,25 @@ CudaError check_captured_event(const Event *event) {
     return capture ? cudaErrorCapturedEvent : IF_VALID(!event->capture_id, cudaSuccess);
 }
 
-static CudaError add_nodes(Nodes *set, Node *const *nodes, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        REQUIRE_MEMORY(CONTAINS(*set, nodes[i]) || APPEND(*set, nodes[i]));
-    return cudaSuccess;
-}
-
 static CudaError check_unspoilt(const Stream *stream) {
     return stream->capture->is_spoilt ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
 }
 
 static CudaError advance(Stream *stream, Node *node) {
     stream->frontier.count = 0;
-    return add_nodes(&stream->frontier, &node, 1);
+    return add_dependency(&stream->frontier, node, (CudaGraphEdgeData){0});
+}
+
+void relax_dependencies(Dependencies *list, CudaGraphEdgeData data) {
+    for (size_t i = 0; i < list->count; i++)
+        if (node_type(list->items[i]) == cudaGraphNodeTypeKernel) list->data[i] = data;
+}
+
+// What is no kernel cannot wait for a programmatic event itself.
+static Dependencies frontier_for(Stream *stream, int type) {
+    for (size_t i = 0; type != cudaGraphNodeTypeKernel && i < stream->frontier.count; i++)
+        if (stream->frontier.data[i].type) stream->frontier.data[i] = (CudaGraphEdgeData){0};
+    return stream->frontier;
 }
 
 CudaError capture_work(Stream *stream, Work *work) {
@@ -84,7 +90,7 @@ CudaError capture_work(Stream *stream, Work *work) {
     TRY(check_unspoilt(stream));
     if (work->type->node_type == NO_NODE)
         return spoil_capture(stream, cudaErrorStreamCaptureUnsupported);
-    TRY(graph_add(&node, stream->capture->graph, stream->frontier.items, stream->frontier.count,
+    TRY(graph_add(&node, stream->capture->graph, frontier_for(stream, work->type->node_type),
                   retained(work)));
     return advance(stream, node);
 }
@@ -92,8 +98,8 @@ CudaError capture_work(Stream *stream, Work *work) {
 CudaError capture_graph(Stream *stream, const Graph *child) {
     Node *node;
     TRY(check_unspoilt(stream));
-    TRY(add_child_node(&node, stream->capture->graph, stream->frontier.items,
-                       stream->frontier.count, child));
+    TRY(add_child_node(&node, stream->capture->graph, frontier_for(stream, cudaGraphNodeTypeGraph),
+                       child));
     return advance(stream, node);
 }
 
@@ -101,7 +107,7 @@ CudaError capture_event_record(Stream *stream, Event *event) {
     TRY(check_unspoilt(stream));
     event->capture_id = stream->capture->id;
     event->frontier.count = 0;
-    return add_nodes(&event->frontier, stream->frontier.items, stream->frontier.count);
+    return merge_dependencies(&event->frontier, stream->frontier);
 }
 
 static CudaError join(Stream *stream, Capture *capture) {
@@ -124,12 +130,11 @@ CudaError capture_event_wait(Stream *stream, Event *event) {
     if (stream->capture != capture)
         return capture->is_spoilt = true, spoil_capture(stream, cudaErrorStreamCaptureMerge);
     TRY(check_unspoilt(stream));
-    return add_nodes(&stream->frontier, event->frontier.items, event->frontier.count);
+    return merge_dependencies(&stream->frontier, event->frontier);
 }
 
 static void drop_stream(Stream *stream) {
-    free(stream->frontier.items);
-    stream->frontier = (Nodes){0};
+    free_dependencies(&stream->frontier);
     stream->capture = NULL;
 }
 
@@ -153,14 +158,15 @@ static CudaError set_frontier(Stream *stream, Node *const *nodes, const CudaGrap
                               size_t count, unsigned flags) {
     REQUIRE((nodes || !count) && flags <= cudaStreamSetCaptureDependencies);
     REQUIRE_OR(cudaErrorIllegalState, stream->capture);
-    TRY(check_edge_data(data, count));
-    for (size_t i = 0; i < count; i++)
+    Dependencies given = given_dependencies(nodes, data, count);
+    for (size_t i = 0; i < count; i++) {
         REQUIRE(exists(nodes[i], NODE) && nodes[i]->graph == stream->capture->graph);
-    Nodes fresh = {0}; // since `nodes` may be the frontier itself
-    CudaError error =
-        THEN(add_nodes(&fresh, stream->frontier.items, flags ? 0 : stream->frontier.count),
-             add_nodes(&fresh, nodes, count));
-    free(stream->frontier.items);
+        TRY(check_edge(nodes[i], NULL, edge_data_at(given, i)));
+    }
+    Dependencies fresh = {0}; // since `nodes` may be the frontier itself
+    CudaError error = flags ? cudaSuccess : merge_dependencies(&fresh, stream->frontier);
+    error = THEN(error, merge_dependencies(&fresh, given));
+    free_dependencies(&stream->frontier);
     stream->frontier = fresh;
     return error;
 }
@@ -187,8 +193,8 @@ static CudaError begin(Stream *stream, Graph *graph, Node *const *before,
 static bool is_joined(const Capture *capture) {
     Nodes reached = {0};
     EACH (node, capture->graph->nodes) (*node)->mark = false;
-    bool joined = !add_nodes(&reached, capture->streams.items[0]->frontier.items,
-                             capture->streams.items[0]->frontier.count);
+    bool joined = true;
+    EACH (node, capture->streams.items[0]->frontier) joined &= APPEND(reached, *node);
     EACH (node, reached) (*node)->mark = true;
     for (size_t i = 0; reached.items && i < reached.count; i++)
         EACH (earlier, reached.items[i]->before)
@@ -218,18 +224,18 @@ static CudaError end(Stream *stream, Graph **graph) {
 
 static CudaError describe(Stream *stream, int *status, uint64_t *id, Graph **graph, Node ***nodes,
                           const CudaGraphEdgeData **data, size_t *count) {
-    static const CudaGraphEdgeData plain[1024];
     TRY(find_stream(&stream));
     REQUIRE_OR(cudaErrorStreamCaptureImplicit, !blocking_captured(stream));
     const Capture *capture = stream->capture;
     TRY(GIVE(status, !capture             ? cudaStreamCaptureStatusNone
                      : capture->is_spoilt ? cudaStreamCaptureStatusInvalidated
                                           : cudaStreamCaptureStatusActive));
-    REQUIRE_MEMORY(!data || stream->frontier.count <= COUNT_OF(plain));
+    REQUIRE(nodes || !data);
+    REQUIRE_OR(cudaErrorLossyQuery, !nodes || data || !has_edge_data(stream->frontier));
     if (id) *id = capture ? capture->id : 0;
     if (graph) *graph = capture ? capture->graph : NULL;
     if (nodes) *nodes = stream->frontier.items;
-    if (data) *data = plain;
+    if (data) *data = stream->frontier.data;
     if (count) *count = stream->frontier.count;
     return cudaSuccess;
 }

@@ -77,7 +77,7 @@ static void finish_conditional(Work *work) {
 static const WorkType conditional_type = {cudaGraphNodeTypeConditional, NULL, run_conditional,
                                           finish_conditional};
 
-CudaError add_conditional_node(Node **node, Graph *graph, Node *const *before, size_t count,
+CudaError add_conditional_node(Node **node, Graph *graph, Dependencies before,
                                CudaConditionalNodeParams *p) {
     enum { MAX_BODIES = 1 << 16 };
     REQUIRE(exists(graph, GRAPH) && has_condition(graph, p->handle) && p->type <= SWITCH &&
@@ -85,11 +85,15 @@ CudaError add_conditional_node(Node **node, Graph *graph, Node *const *before, s
             p->size <= (p->type == SWITCH                ? MAX_BODIES
                         : p->type == cudaGraphCondTypeIf ? 2
                                                          : 1));
-    TRY(graph_add(node, graph, before, count,
+    TRY(graph_add(node, graph, before,
                   MAKE_WORK(Conditional, {&conditional_type}, p->handle, p->type)));
     while ((*node)->bodies.count < p->size) TRY(node_add_body(*node, NULL));
     p->phGraph_out = (*node)->bodies.items;
     return cudaSuccess;
+}
+
+bool can_update_conditional(const Work *old, const Work *fresh) {
+    return ((const Conditional *)old)->type == ((const Conditional *)fresh)->type;
 }
 
 static CudaError gather(Works *steps, const Graph *body, Stream *stream) {
@@ -100,7 +104,6 @@ static CudaError gather(Works *steps, const Graph *body, Stream *stream) {
         if (type == cudaGraphNodeTypeGraph) TRY(gather(steps, node->bodies.items[0], stream));
         if (type == cudaGraphNodeTypeGraph || type == cudaGraphNodeTypeEmpty || node->is_disabled)
             continue;
-        REQUIRE(type <= cudaGraphNodeTypeMemset || type == cudaGraphNodeTypeConditional);
         if (node->work->type->issue) TRY(node->work->type->issue(node->work, stream));
         Made made = type == cudaGraphNodeTypeConditional ? conditional_launch(node, stream)
                                                          : retained(node->work);

@@ -15,7 +15,7 @@ static void finish_event(void *object) {
         close(event->shared_file);
     }
     task_release(event->task);
-    free(event->frontier.items);
+    free_dependencies(&event->frontier);
 }
 
 CudaError event_create(Event **event, unsigned flags) {
@@ -105,6 +105,7 @@ static CudaError synchronize(Event *event, bool waits) {
     if (!waits) let_time_pass();
     REQUIRE_HANDLE(exists(event, EVENT));
     TRY(check_captured_event(event));
+    if (!waits) TRY(forbid_during_capture());
     REQUIRE_OR(cudaErrorNotReady, waits || is_done(event));
     Context *context = event->object.context;
     Made made = event->shared ? wait_for_shared(event->shared) : (Made){0};

@@ -1,13 +1,15 @@
-// The structure of graphs: making, copying and asking about nodes and edges.
+// The structure of graphs: making, copying and asking about them and their nodes.
 #include "runtime/cuda/order/graphs.h"
 
 static void finish_node(void *object) {
     Node *node = object;
     EACH (other, node->before) REMOVE((*other)->after, node);
-    EACH (other, node->after) REMOVE((*other)->before, node);
+    EACH (other, node->after) remove_dependency(&(*other)->before, node);
     EACH (body, node->bodies) object_destroy(*body);
     work_release(node->work);
-    free(node->before.items), free(node->after.items), free(node->bodies.items);
+    free_dependencies(&node->before);
+    free(node->after.items);
+    free(node->bodies.items);
 }
 
 static void finish_graph(void *object) {
@@ -16,6 +18,7 @@ static void finish_graph(void *object) {
     EACH (node, graph->nodes) object_destroy(*node);
     EACH (keepsake, graph->keepsakes) work_release(*keepsake);
     task_release(graph->last_launch);
+    if (graph->twin) graph->twin->twin = NULL;
     free(graph->nodes.items), free(graph->keepsakes.items);
 }
 
@@ -28,17 +31,6 @@ static CudaError destroy_node(Node *node) {
     return cudaSuccess;
 }
 
-static bool is_node_of(const Node *node, const Graph *graph) {
-    return exists(node, NODE) && node->graph == graph;
-}
-
-static CudaError add_edge(Graph *graph, Node *from, Node *to) {
-    REQUIRE(is_node_of(from, graph) && is_node_of(to, graph) && from != to &&
-            !CONTAINS(to->before, from));
-    REQUIRE_MEMORY(APPEND(to->before, from));
-    return APPEND(from->after, to) ? cudaSuccess : (to->before.count--, cudaErrorMemoryAllocation);
-}
-
 static CudaError append_node(Node **node, Graph *graph, Work *work) {
     REQUIRE_MEMORY(*node = object_create(sizeof **node, NODE, NULL, finish_node));
     (*node)->graph = graph;
@@ -49,14 +41,24 @@ static CudaError append_node(Node **node, Graph *graph, Work *work) {
 }
 
 // Only once the node is whole does the caller see it, since `node` may point into `before`.
-CudaError graph_add(Node **node, Graph *graph, Node *const *before, size_t count, Made made) {
-    Node *added = NULL;
-    CudaError error = THEN(made.error, IF_VALID(node && exists(graph, GRAPH) && (before || !count),
-                                                append_node(&added, graph, made.work)));
+static CudaError add_work(Node **node, Graph *graph, Dependencies before, Work *work) {
+    Node *added;
+    REQUIRE(node && exists(graph, GRAPH) && (before.items || !before.count));
+    TRY(check_memory_node(graph, work));
+    TRY(append_node(&added, graph, work));
+    for (size_t i = 0; i < before.count; i++) {
+        CudaError error = add_edge(graph, before.items[i], added, edge_data_at(before, i));
+        if (error) destroy_node(added);
+        TRY(error);
+    }
+    note_memory_node(graph, work);
+    return GIVE(node, added);
+}
+
+CudaError graph_add(Node **node, Graph *graph, Dependencies before, Made made) {
+    CudaError error = THEN(made.error, add_work(node, graph, before, made.work));
     work_release(made.work);
-    TRY(error);
-    for (size_t i = 0; !error && i < count; i++) error = add_edge(graph, before[i], added);
-    return error ? (destroy_node(added), error) : GIVE(node, added);
+    return error;
 }
 
 static CudaError add_body(Node *node, const Graph *model, Kind kind) {
@@ -101,10 +103,13 @@ static CudaError copy_contents(Graph *copy, const Graph *graph) {
         twin->is_disabled = (*node)->is_disabled;
         EACH (body, (*node)->bodies) TRY(add_body(twin, *body, copy->object.kind));
     }
-    EACH (node, graph->nodes)
-        EACH (earlier, (*node)->before)
-            TRY(add_edge(copy, copy->nodes.items[(*earlier)->mark],
-                         copy->nodes.items[(*node)->mark]));
+    EACH (node, graph->nodes) {
+        Dependencies before = (*node)->before;
+        for (size_t i = 0; i < before.count; i++)
+            TRY(add_edge(copy, copy->nodes.items[before.items[i]->mark],
+                         copy->nodes.items[(*node)->mark], before.data[i]));
+    }
+    copy->has_memory_nodes = graph->has_memory_nodes;
     return copy->object.kind == EXECUTABLE ? sort_nodes(copy) : cudaSuccess;
 }
 
@@ -125,32 +130,19 @@ Node *graph_find_copy(const Graph *graph, uint64_t origin) {
     return NULL;
 }
 
-// Ports and types let a kernel start before the one that it follows has ended. It need not.
-CudaError check_edge_data(const CudaGraphEdgeData *data, size_t count) {
-    for (size_t i = 0; data && i < count; i++)
-        REQUIRE(data[i].from_port <= 2 && !data[i].to_port && data[i].type <= 1);
+CudaError check_copyable(const Graph *graph) {
+    REQUIRE_OR(cudaErrorNotSupported, !graph->has_memory_nodes);
+    EACH (node, graph->nodes) {
+        REQUIRE_OR(cudaErrorNotSupported, node_type(*node) != cudaGraphNodeTypeConditional);
+        EACH (body, (*node)->bodies) TRY(check_copyable(*body));
+    }
     return cudaSuccess;
 }
 
-static CudaError change_edges(Graph *graph, Node *const *from, Node *const *to,
-                              const CudaGraphEdgeData *data, size_t count, bool adds) {
-    REQUIRE(exists(graph, GRAPH) && ((from && to) || !count));
-    TRY(check_edge_data(data, count));
-    for (size_t i = 0; i < count; i++)
-        TRY(adds ? add_edge(graph, from[i], to[i])
-                 : IF_VALID(is_node_of(from[i], graph) && is_node_of(to[i], graph) &&
-                                REMOVE(to[i]->before, from[i]) && REMOVE(from[i]->after, to[i]),
-                            cudaSuccess));
-    return cudaSuccess;
-}
-
-// Without `out`, only the count is given. Otherwise `*count` is its room, of which the rest is
-// NULL.
-static CudaError give_nodes(Nodes nodes, Node **out, CudaGraphEdgeData *data, size_t *count) {
-    REQUIRE(count);
-    for (size_t i = 0; out && i < *count; i++) out[i] = i < nodes.count ? nodes.items[i] : NULL;
-    if (out && data) memset(data, 0, *count * sizeof *data);
-    return GIVE(count, out ? MIN(*count, nodes.count) : nodes.count);
+static CudaError remove_node(Node *node) {
+    REQUIRE_OR(cudaErrorIllegalState, !is_being_captured(node->graph));
+    REQUIRE(!node->graph->has_memory_nodes);
+    return destroy_node(node);
 }
 
 static CudaError give_roots(const Graph *graph, Node **out, size_t *count) {
@@ -158,35 +150,16 @@ static CudaError give_roots(const Graph *graph, Node **out, size_t *count) {
     Nodes roots = {0};
     bool has_room = true;
     EACH (node, graph->nodes) has_room &= (*node)->before.count || APPEND(roots, *node);
-    CudaError error = has_room ? give_nodes(roots, out, NULL, count) : cudaErrorMemoryAllocation;
+    CudaError error = has_room ? give_nodes(roots, out, count) : cudaErrorMemoryAllocation;
     return free(roots.items), error;
 }
 
-static CudaError give_edges(const Graph *graph, Node **from, Node **to, CudaGraphEdgeData *data,
-                            size_t *count) {
-    REQUIRE(exists(graph, GRAPH) && count && !from == !to);
-    Nodes starts = {0}, ends = {0};
-    bool has_room = true;
-    EACH (node, graph->nodes)
-        EACH (earlier, (*node)->before) has_room &= APPEND(starts, *earlier) && APPEND(ends, *node);
-    CudaError error = has_room ? THEN(give_nodes(starts, from, NULL, &(size_t){*count}),
-                                      give_nodes(ends, to, data, count))
-                               : cudaErrorMemoryAllocation;
-    return free(starts.items), free(ends.items), error;
-}
-
 static void print_graph(FILE *file, const Graph *graph) {
-    static const char *const names[] = {"KERNEL",
-                                        "MEMCPY",
-                                        "MEMSET",
-                                        "HOST",
-                                        "GRAPH",
-                                        "EMPTY",
-                                        "EVENT_WAIT",
-                                        "EVENT_RECORD",
-                                        [cudaGraphNodeTypeMemAlloc] = "MEM_ALLOC",
-                                        "MEM_FREE",
-                                        [cudaGraphNodeTypeConditional] = "CONDITIONAL"};
+    static const char *const names[] = {
+        "KERNEL",     "MEMCPY",       "MEMSET",
+        "HOST",       "GRAPH",        "EMPTY",
+        "EVENT_WAIT", "EVENT_RECORD", [cudaGraphNodeTypeMemAlloc] = "MEM_ALLOC",
+        "MEM_FREE",   "BATCH_MEM_OP", "CONDITIONAL"};
     EACH (node, graph->nodes) {
         fprintf(file, "node%ju [label=\"%s\"];\n", (uintmax_t)(*node)->id, names[node_type(*node)]);
         EACH (earlier, (*node)->before)
@@ -222,37 +195,19 @@ static CudaError find_in_clone(Node **found, const Node *original, const Graph *
 BOTH(cuGraphCreate, cudaGraphCreate, (Graph **graph, unsigned flags),
      IF_VALID(!flags, graph_copy(graph, &(Graph){0}, GRAPH)))
 BOTH(cuGraphClone, cudaGraphClone, (Graph **clone, Graph *graph),
-     OF_GRAPH(graph_copy(clone, graph, GRAPH)))
+     OF_GRAPH(THEN(check_copyable(graph), graph_copy(clone, graph, GRAPH))))
 BOTH(cuGraphDestroy, cudaGraphDestroy, (Graph *graph),
      OF_GRAPH(graph->owner || is_being_captured(graph) ? cudaErrorIllegalState
                                                        : destroy_handle(graph, GRAPH)))
 BOTH(cuGraphDestroyNode, cudaGraphDestroyNode, (Node *node),
-     OF_NODE(is_being_captured(node->graph) ? cudaErrorIllegalState : destroy_node(node)))
+     OF_NODE(remove_node(node)))
 BOTH(cuGraphNodeFindInClone, cudaGraphNodeFindInClone,
      (Node **found, Node *original, Graph *clone), find_in_clone(found, original, clone))
 BOTH(cuGraphNodeGetType, cudaGraphNodeGetType, (Node *node, int *type),
      OF_NODE(GIVE(type, node_type(node))))
 BOTH(cuGraphGetNodes, cudaGraphGetNodes, (Graph *graph, Node **nodes, size_t *count),
-     OF_GRAPH(give_nodes(graph->nodes, nodes, NULL, count)))
+     OF_GRAPH(give_nodes(graph->nodes, nodes, count)))
 BOTH(cuGraphGetRootNodes, cudaGraphGetRootNodes, (Graph *graph, Node **nodes, size_t *count),
      give_roots(graph, nodes, count))
 BOTH(cuGraphDebugDotPrint, cudaGraphDebugDotPrint,
      (Graph *graph, const char *path, UNUSED unsigned flags), write_dot(graph, path))
-
-// The second revision of each of these takes the data of edges, between `front` and `back`.
-#define WITH_EDGES(name, front, back, call)                     \
-    BOTH(cu##name, cuda##name##_v1, (UNWRAPPED front, back), ({ \
-             CudaGraphEdgeData *data = NULL;                    \
-             call;                                              \
-         }))                                                    \
-    BOTH(cu##name##_v2, cuda##name##_v2, (UNWRAPPED front, CudaGraphEdgeData *data, back), call)
-WITH_EDGES(GraphGetEdges, (Graph *graph, Node **from, Node **to), size_t *count,
-           give_edges(graph, from, to, data, count))
-WITH_EDGES(GraphNodeGetDependencies, (Node *node, Node **nodes), size_t *count,
-           OF_NODE(give_nodes(node->before, nodes, data, count)))
-WITH_EDGES(GraphNodeGetDependentNodes, (Node *node, Node **nodes), size_t *count,
-           OF_NODE(give_nodes(node->after, nodes, data, count)))
-WITH_EDGES(GraphAddDependencies, (Graph *graph, Node *const *from, Node *const *to), size_t count,
-           change_edges(graph, from, to, data, count, true))
-WITH_EDGES(GraphRemoveDependencies, (Graph *graph, Node *const *from, Node *const *to),
-           size_t count, change_edges(graph, from, to, data, count, false))

@@ -75,17 +75,27 @@ static CudaError write_value(const Work *work, UNUSED CudaError fault, UNUSED do
 }
 
 Made value_wait_work(void *address, size_t bytes, uint64_t value, unsigned test) {
-    static const WorkType type = {NO_NODE, .run = wait_for_value};
+    static const WorkType type = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .run = wait_for_value};
     return MAKE_WORK(ValueWork, {&type, THE_HOST}, address, bytes, value, test);
 }
 
 Made value_write_work(void *address, size_t bytes, uint64_t value) {
-    static const WorkType type = {NO_NODE, .run = write_value};
+    static const WorkType type = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .run = write_value};
     return MAKE_WORK(ValueWork, {&type, THE_HOST}, address, bytes, value);
 }
 
 static bool is_word(const void *address, size_t bytes) {
-    return (uintptr_t)address % bytes == 0 && is_device_memory(address, bytes);
+    const Allocation *known = allocation_at(address);
+    return (uintptr_t)address % bytes == 0 && is_device_memory(address, bytes) &&
+           !(known && known->kind == MANAGED_MEMORY);
+}
+
+// The device's attributes say that it cannot flush remote writes.
+static CudaError wait_in_stream(Stream *stream, void *address, size_t bytes, uint64_t value,
+                                unsigned flags) {
+    REQUIRE_OR(cudaErrorNotSupported, !(flags & CU_STREAM_WAIT_VALUE_FLUSH));
+    REQUIRE(is_word(address, bytes) && flags <= CU_STREAM_WAIT_VALUE_NOR);
+    return submit(stream, value_wait_work(address, bytes, value, flags));
 }
 
 // clang-format off
@@ -96,12 +106,10 @@ BOTH_PTSZ(cuStreamAddCallback, cudaStreamAddCallback,
           (Stream *stream, Callback *callback, void *data, unsigned flags),
           IF_VALID(callback && !flags, submit(stream, callback_work(callback, stream, data))))
 
-// The other flags are about flushing and fences, which are always done.
+// The flag of a write is about a fence, which is always done.
 #define VALUE_CALLS(wait, write, Word)                                                      \
     DRIVER_PTSZ(wait, (Stream *stream, void *address, Word value, unsigned flags),         \
-                IF_VALID(is_word(address, sizeof value),                                    \
-                         submit(stream, value_wait_work(address, sizeof value, value,       \
-                                                        flags &CU_STREAM_WAIT_VALUE_NOR)))) \
+                wait_in_stream(stream, address, sizeof value, value, flags))                \
     DRIVER_PTSZ(write, (Stream *stream, void *address, Word value, unsigned flags),        \
                 IF_VALID(is_word(address, sizeof value) && flags <= 1,                      \
                          submit(stream, value_write_work(address, sizeof value, value))))

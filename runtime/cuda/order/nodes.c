@@ -8,27 +8,65 @@ static Made empty_work(void) {
     return MAKE_WORK(Work, &type);
 }
 
-CudaError add_child_node(Node **node, Graph *graph, Node *const *before, size_t count,
-                         const Graph *child) {
+CudaError add_child_node(Node **node, Graph *graph, Dependencies before, const Graph *child) {
     static const WorkType type = {cudaGraphNodeTypeGraph};
     Graph *snapshot; // since the child may be the graph itself
+    TRY(check_copyable(child));
     TRY(graph_copy(&snapshot, child, GRAPH));
-    CudaError error = THEN(graph_add(node, graph, before, count, MAKE_WORK(Work, &type)),
+    CudaError error = THEN(graph_add(node, graph, before, MAKE_WORK(Work, &type)),
                            node_add_body(*node, snapshot));
     return object_destroy(snapshot), error;
 }
 
-static CudaError replace_work(Node *node, const Graph *executable, Work *work) {
+static CudaError replace_work(Node *node, Made made) {
+    CudaError error = made.error;
+    if (!error && node->graph->object.kind == EXECUTABLE)
+        error = check_node_update(node->work, made.work);
+    work_release(error ? made.work : node->work);
+    return THEN(error, GIVE(&node->work, made.work));
+}
+
+// A kernel's attributes are not among its parameters, so they stay.
+static CudaError set_parameters(Node *node, const Graph *executable, Work *work) {
     TRY(executable ? executable_node(&node, executable)
                    : IF_VALID(exists(node, NODE), cudaSuccess));
-    REQUIRE(work && node_type(node) == work->type->node_type);
-    work_release(node->work);
-    return GIVE(&node->work, retained(work).work);
+    int type = node_type(node);
+    REQUIRE(type == work->type->node_type && type != cudaGraphNodeTypeMemAlloc &&
+            type != cudaGraphNodeTypeMemFree);
+    return replace_work(node, type == cudaGraphNodeTypeKernel
+                                  ? kernel_work_with(work, kernel_work_attributes(node->work))
+                                  : retained(work));
 }
 
 static CudaError set_work(Node *node, const Graph *executable, Made made) {
-    CudaError error = THEN(made.error, replace_work(node, executable, made.work));
-    return work_release(made.work), error;
+    CudaError error = THEN(made.error, set_parameters(node, executable, made.work));
+    work_release(made.work);
+    return error;
+}
+
+static bool is_kernel_node(const Node *node) {
+    return exists(node, NODE) && node_type(node) == cudaGraphNodeTypeKernel;
+}
+
+static CudaError set_attribute(Node *node, int id, const CudaLaunchAttributeValue *value) {
+    REQUIRE(is_kernel_node(node) && value);
+    TRY(check_attribute(id, value, FOR_NODES));
+    AttributeSet set;
+    copy_attributes_for(&set, kernel_work_attributes(node->work), FOR_NODES);
+    put_attribute(&set, id, value);
+    return replace_work(node, kernel_work_with(node->work, attributes_in(&set)));
+}
+
+static CudaError get_attribute(const Node *node, int id, CudaLaunchAttributeValue *value) {
+    REQUIRE(is_kernel_node(node) && is_attribute_for(id, FOR_NODES));
+    return GIVE(value, kernel_work_attribute(node->work, id));
+}
+
+static CudaError copy_attributes(Node *to, const Node *from) {
+    REQUIRE(is_kernel_node(to) && is_kernel_node(from));
+    REQUIRE_OR(cudaErrorDeviceUninitialized,
+               kernel_work_context(to->work) == kernel_work_context(from->work));
+    return replace_work(to, kernel_work_with(to->work, kernel_work_attributes(from->work)));
 }
 
 static CudaError set_child(const Graph *executable, Node *node, const Graph *child) {
@@ -55,29 +93,30 @@ static Made work_of(CudaGraphNodeParams *p) {
     case cudaGraphNodeTypeEventRecord: return event_work(p->eventRecord.event, true);
     case cudaGraphNodeTypeMemAlloc: return graph_allocation_work(&p->alloc);
     case cudaGraphNodeTypeMemFree: return free_work(p->free.dptr);
-    default: return refused(NOT_IMPLEMENTED("a graph with a node of this type"));
+    default:
+        return refused(IF_VALID((unsigned)p->type <= cudaGraphNodeTypeConditional,
+                                NOT_IMPLEMENTED("a graph with a node of this type")));
     }
 }
 
-static CudaError add_any(Node **node, Graph *graph, Node *const *before, size_t count,
-                         CudaGraphNodeParams *p) {
+static CudaError add_any(Node **node, Graph *graph, Dependencies before, CudaGraphNodeParams *p) {
     if (p && p->type == cudaGraphNodeTypeConditional)
-        return add_conditional_node(node, graph, before, count, &p->conditional);
-    if (!p || p->type != cudaGraphNodeTypeGraph)
-        return graph_add(node, graph, before, count, work_of(p));
+        return add_conditional_node(node, graph, before, &p->conditional);
+    if (!p || p->type != cudaGraphNodeTypeGraph) return graph_add(node, graph, before, work_of(p));
     REQUIRE(exists(p->graph.graph, GRAPH));
     if (p->graph.ownership) return NOT_IMPLEMENTED("a child graph that is moved into its parent");
-    TRY(add_child_node(node, graph, before, count, p->graph.graph));
+    TRY(add_child_node(node, graph, before, p->graph.graph));
     return GIVE(&p->graph.graph, (*node)->bodies.items[0]);
 }
 
-static CudaError set_enabled(const Graph *executable, Node *node, bool enabled) {
-    TRY(executable_node(&node, executable));
-    return IF_VALID(node_type(node) <= cudaGraphNodeTypeMemset, GIVE(&node->is_disabled, !enabled));
+static CudaError find_switchable(Node **node, const Graph *executable) {
+    TRY(executable_node(node, executable));
+    return IF_VALID(node_type(*node) <= cudaGraphNodeTypeMemset, cudaSuccess);
 }
 
 #define PLACE Node **node, Graph *graph, Node *const *before, size_t count
-#define ADD(made) graph_add(node, graph, before, count, made)
+#define BEFORE given_dependencies(before, NULL, count)
+#define ADD(made) graph_add(node, graph, BEFORE, made)
 #define OF_TYPE(type, ...) \
     IF_VALID(exists(node, NODE) && node_type(node) == cudaGraphNodeType##type, __VA_ARGS__)
 #define IN_EXECUTABLE(made) IF_VALID(executable, set_work(node, executable, made))
@@ -104,13 +143,11 @@ DRIVER(cuGraphKernelNodeGetParams_v2, (Node *node, CuKernelNodeParams *p),
        OF_TYPE(Kernel, GIVE(p, (CuKernelNodeParams){kernel_work_parameters(node->work)})))
 BOTH(cuGraphKernelNodeSetAttribute, cudaGraphKernelNodeSetAttribute,
      (Node *node, int id, const CudaLaunchAttributeValue *value),
-     OF_TYPE(Kernel,
-             IF_VALID(value,
-                      set_work(node, NULL,
-                               kernel_work_with(node->work, &(CudaLaunchAttribute){id, *value})))))
+     set_attribute(node, id, value))
 BOTH(cuGraphKernelNodeGetAttribute, cudaGraphKernelNodeGetAttribute,
-     (Node *node, int id, CudaLaunchAttributeValue *value),
-     OF_TYPE(Kernel, kernel_work_attribute(node->work, id, value)))
+     (Node *node, int id, CudaLaunchAttributeValue *value), get_attribute(node, id, value))
+BOTH(cuGraphKernelNodeCopyAttributes, cudaGraphKernelNodeCopyAttributes, (Node *to, Node *from),
+     copy_attributes(to, from))
 
 NAMED_CALLS(RUNTIME, cuda, Memcpy, , (const CudaMemcpy3DParms *p), copy_work(copy_of_runtime(p)))
 NAMED_CALLS(RUNTIME, cuda, Memcpy, 1D, (void *to, void *from, size_t bytes, unsigned kind),
@@ -150,7 +187,7 @@ EVENT_CALLS(DRIVER, cu, EventWait, WaitEvent, false)
 
 BOTH(cuGraphAddEmptyNode, cudaGraphAddEmptyNode, (PLACE), ADD(empty_work()))
 BOTH(cuGraphAddChildGraphNode, cudaGraphAddChildGraphNode, (PLACE, Graph *child),
-     IF_VALID(exists(child, GRAPH), add_child_node(node, graph, before, count, child)))
+     IF_VALID(exists(child, GRAPH), add_child_node(node, graph, BEFORE, child)))
 BOTH(cuGraphChildGraphNodeGetGraph, cudaGraphChildGraphNodeGetGraph, (Node *node, Graph **child),
      OF_TYPE(Graph, GIVE(child, node->bodies.items[0])))
 BOTH(cuGraphExecChildGraphNodeSetParams, cudaGraphExecChildGraphNodeSetParams,
@@ -166,11 +203,11 @@ BOTH(cuGraphMemFreeNodeGetParams, cudaGraphMemFreeNodeGetParams, (Node *node, vo
      OF_TYPE(MemFree, GIVE(pointer, free_work_pointer(node->work))))
 
 BOTH(cuGraphAddNode, cudaGraphAddNode_v1, (PLACE, CudaGraphNodeParams *p),
-     add_any(node, graph, before, count, p))
+     add_any(node, graph, BEFORE, p))
 BOTH(cuGraphAddNode_v2, cudaGraphAddNode_v2,
      (Node **node, Graph *graph, Node *const *before, const CudaGraphEdgeData *data, size_t count,
       CudaGraphNodeParams *p),
-     THEN(check_edge_data(data, count), add_any(node, graph, before, count, p)))
+     add_any(node, graph, given_dependencies(before, data, count), p))
 BOTH(cuGraphNodeSetParams, cudaGraphNodeSetParams, (Node *node, CudaGraphNodeParams *p),
      set_work(node, NULL, work_of(p)))
 BOTH(cuGraphExecNodeSetParams, cudaGraphExecNodeSetParams,
@@ -178,7 +215,8 @@ BOTH(cuGraphExecNodeSetParams, cudaGraphExecNodeSetParams,
      p && p->type == cudaGraphNodeTypeGraph ? set_child(executable, node, p->graph.graph)
                                             : IN_EXECUTABLE(work_of(p)))
 BOTH(cuGraphNodeSetEnabled, cudaGraphNodeSetEnabled,
-     (Graph *executable, Node *node, unsigned enabled), set_enabled(executable, node, enabled))
+     (Graph *executable, Node *node, unsigned enabled),
+     THEN(find_switchable(&node, executable), GIVE(&node->is_disabled, !enabled)))
 BOTH(cuGraphNodeGetEnabled, cudaGraphNodeGetEnabled,
      (Graph *executable, Node *node, unsigned *enabled),
-     THEN(executable_node(&node, executable), GIVE(enabled, !node->is_disabled)))
+     THEN(find_switchable(&node, executable), GIVE(enabled, !node->is_disabled)))

@@ -12,13 +12,19 @@ static void finish_stream(void *object) {
     Context *context = stream->object.context;
     leave_capture(stream);
     REMOVE(context->streams, stream);
-    if (is_blocking(stream) && !task_is_done(stream->last)) {
-        Task *both =
-            task_start(context, NULL, (Task *[]){context->orphans, stream->last}, 2, false);
-        task_release(context->orphans);
-        context->orphans = both;
+    if (!task_is_done(stream->last)) {
+        Task **orphans = is_blocking(stream) ? &context->orphans : &context->non_blocking_orphans;
+        Task *both = task_start(context, NULL, (Task *[]){*orphans, stream->last}, 2, false);
+        task_release(*orphans);
+        *orphans = both;
     }
     task_release(stream->last);
+}
+
+int clamp_priority(int priority) {
+    int greatest =
+        device_attribute(DEVICE_STREAM_PRIORITIES_SUPPORTED) ? GREATEST_PRIORITY : LEAST_PRIORITY;
+    return MAX(greatest, MIN(priority, LEAST_PRIORITY));
 }
 
 CudaError stream_create(Stream **stream, Context *context, unsigned flags, int priority) {
@@ -26,7 +32,7 @@ CudaError stream_create(Stream **stream, Context *context, unsigned flags, int p
     REQUIRE_MEMORY(*stream = object_create(sizeof **stream, STREAM, context, finish_stream));
     (*stream)->id = next_id();
     (*stream)->flags = flags;
-    (*stream)->priority = MAX(GREATEST_PRIORITY, MIN(priority, LEAST_PRIORITY));
+    (*stream)->priority = clamp_priority(priority);
     return APPEND(context->streams, *stream) ? cudaSuccess
                                              : (object_destroy(*stream), cudaErrorMemoryAllocation);
 }
@@ -72,11 +78,12 @@ CudaError find_stream(Stream **stream) {
 CudaError stream_append(Stream *stream, Work *work, Task *also_after, bool waits) {
     Context *context = stream->object.context;
     bool is_legacy = stream == context->legacy_stream;
-    Task *few[3], **before = is_legacy ? calloc(context->streams.count + 3, sizeof(Task *)) : few;
+    Task *few[4], **before = is_legacy ? calloc(context->streams.count + 4, sizeof(Task *)) : few;
     REQUIRE_MEMORY(before);
     size_t count = 0;
     before[count++] = stream->last;
     before[count++] = also_after;
+    before[count++] = context->barrier;
     if (is_blocking(stream))
         before[count++] = is_legacy ? context->orphans : context->legacy_stream->last;
     EACH (other, context->streams) {
@@ -123,6 +130,55 @@ CudaError submit_and_wait(Stream *handle, Made made) {
     return work_release(made.work), error;
 }
 
+static CudaError follow_context(Stream *stream, Context *context, bool is_total) {
+    TRY(stream_append(context->legacy_stream, NULL, NULL, false));
+    TRY(stream_append(stream, NULL, context->legacy_stream->last, false));
+    if (!is_total) return cudaSuccess;
+    EACH (other, context->streams)
+        if (!is_blocking(*other)) TRY(stream_append(stream, NULL, (*other)->last, false));
+    return stream_append(stream, NULL, context->non_blocking_orphans, false);
+}
+
+static CudaError precede_context(Task *task, Context *context, bool is_total) {
+    if (is_total) {
+        task_release(context->barrier);
+        context->barrier = task_retain(task);
+    }
+    return stream_append(context->legacy_stream, NULL, task, false);
+}
+
+static CudaError append_between(Stream *stream, Work *work, Ordering ordering) {
+    for (Device *device = devices; device < devices + device_count; device++)
+        if (ordering.devices & only(device))
+            EACH (context, device->contexts)
+                TRY(follow_context(stream, *context, ordering.is_total));
+    TRY(stream_append(stream, work, NULL, false));
+    for (Device *device = devices; device < devices + device_count; device++)
+        if (ordering.devices & only(device))
+            EACH (context, device->contexts)
+                TRY(precede_context(stream->last, *context, ordering.is_total));
+    return cudaSuccess;
+}
+
+static CudaError submit_work_between(Stream *stream, Work *work, Ordering ordering) {
+    wait_for_room();
+    TRY(find_stream(&stream));
+    TRY(check_legacy_use(stream));
+    if (stream->capture) return spoil_capture(stream, cudaErrorStreamCaptureUnsupported);
+    return append_between(stream, work, ordering);
+}
+
+CudaError submit_between(Stream *handle, Made made, Ordering ordering) {
+    CudaError error = THEN(made.error, submit_work_between(handle, made.work, ordering));
+    work_release(made.work);
+    return error;
+}
+
+CudaError block_if_asked(Stream *stream) {
+    return launches_block && !stream->capture ? stream_append(stream, NULL, NULL, true)
+                                              : cudaSuccess;
+}
+
 CudaError meet_fault(Context *context) {
     context->fault_is_known = context->fault;
     return context->fault;
@@ -141,7 +197,8 @@ static CudaError query(Stream *stream) {
     TRY(check_legacy_use(stream));
     if (stream->capture) return spoil_capture(stream, cudaErrorStreamCaptureUnsupported);
     Context *context = stream->object.context;
-    bool is_done = task_is_done(stream->last);
+    bool is_done = task_is_done(stream->last) &&
+                   (stream != context->legacy_stream || task_is_done(context->orphans));
     EACH (other, context->streams)
         is_done &= stream != context->legacy_stream || !is_blocking(*other) ||
                    task_is_done((*other)->last);
@@ -151,27 +208,30 @@ static CudaError query(Stream *stream) {
 
 static CudaError give_priorities(int *least, int *greatest) {
     if (least) *least = LEAST_PRIORITY;
-    if (greatest) *greatest = GREATEST_PRIORITY;
+    if (greatest) *greatest = clamp_priority(GREATEST_PRIORITY);
     return cudaSuccess;
 }
 
 // Attributes are hints about caches, waiting and order. They are kept, and change no result.
-static CudaError set_attribute(Stream *stream, unsigned id, const CudaLaunchAttributeValue *value) {
-    REQUIRE(value && id < COUNT_OF(stream->attributes));
+static CudaError set_attribute(Stream *stream, int id, const CudaLaunchAttributeValue *value) {
+    REQUIRE(value);
+    TRY(check_attribute(id, value, FOR_STREAMS));
     stream->attributes[id] = *value;
-    if (id == cudaLaunchAttributePriority) stream->priority = value->priority;
+    if (id == cudaLaunchAttributePriority) stream->priority = clamp_priority(value->priority);
     return cudaSuccess;
 }
 
-static CudaError get_attribute(Stream *stream, unsigned id, CudaLaunchAttributeValue *value) {
-    REQUIRE(id < COUNT_OF(stream->attributes));
-    stream->attributes[cudaLaunchAttributePriority].priority = stream->priority;
-    return GIVE(value, stream->attributes[id]);
+CudaLaunchAttributeValue stream_attribute(const Stream *stream, int id) {
+    CudaLaunchAttributeValue value = stream->attributes[id];
+    if (id == cudaLaunchAttributePriority) value.priority = stream->priority;
+    return value;
 }
 
 static CudaError copy_attributes(Stream *to, Stream *from) {
     TRY(find_stream(&from));
+    REQUIRE(to->object.context == from->object.context);
     memmove(to->attributes, from->attributes, sizeof to->attributes);
+    to->priority = from->priority;
     return cudaSuccess;
 }
 
@@ -203,10 +263,11 @@ DRIVER_PTSZ(cuStreamGetCtx, (Stream *stream, Context **context),
 DRIVER_PTSZ(cuStreamGetCtx_v2, (Stream *stream, Context **context, void **green),
             FOUND((green ? *green = NULL : NULL), GIVE(context, stream->object.context)))
 BOTH_PTSZ(cuStreamSetAttribute, cudaStreamSetAttribute,
-          (Stream *stream, unsigned id, const CudaLaunchAttributeValue *value),
+          (Stream *stream, int id, const CudaLaunchAttributeValue *value),
           FOUND(set_attribute(stream, id, value)))
 BOTH_PTSZ(cuStreamGetAttribute, cudaStreamGetAttribute,
-          (Stream *stream, unsigned id, CudaLaunchAttributeValue *value),
-          FOUND(get_attribute(stream, id, value)))
+          (Stream *stream, int id, CudaLaunchAttributeValue *value),
+          IF_VALID(is_attribute_for(id, FOR_STREAMS),
+                   FOUND(GIVE(value, stream_attribute(stream, id)))))
 BOTH_PTSZ(cuStreamCopyAttributes, cudaStreamCopyAttributes, (Stream *stream, Stream *from),
           FOUND(copy_attributes(stream, from)))

@@ -1,8 +1,9 @@
 // Streams and events, and the capture of what they are given.
 #pragma once
+#include "runtime/cuda/order/attributes.h"
+#include "runtime/cuda/order/edges.h"
 #include "runtime/cuda/order/work.h"
 
-typedef POINTERS(Node) Nodes;
 typedef struct Capture Capture;
 
 struct Stream {
@@ -12,8 +13,8 @@ struct Stream {
     int priority;
     Task *last;
     Capture *capture;
-    Nodes frontier; // that the next captured node will follow
-    CudaLaunchAttributeValue attributes[16];
+    Dependencies frontier; // that the next captured node will follow
+    CudaLaunchAttributeValue attributes[LAUNCH_ATTRIBUTES];
 };
 
 // An event that other processes see is two counts in shared memory.
@@ -26,7 +27,7 @@ struct Event {
     unsigned flags;
     Task *task;          // NULL until it is recorded
     uint64_t capture_id; // or it was last recorded in this capture, after these nodes
-    Nodes frontier;
+    Dependencies frontier;
     SharedEvent *shared;
     int shared_file;
 };
@@ -39,6 +40,17 @@ CudaError find_stream(Stream **stream); // from a handle, which may stand for a 
 // These take a handle, and capture the work if the stream is being captured.
 CudaError submit(Stream *handle, Made made);
 CudaError submit_and_wait(Stream *handle, Made made);
+
+// The devices whose earlier work something follows, and whose later work follows it.
+typedef struct {
+    DeviceSet devices;
+    bool is_total; // or that leaves out their non-blocking streams
+} Ordering;
+
+CudaError submit_between(Stream *handle, Made made, Ordering ordering); // cannot be captured
+CudaError block_if_asked(Stream *stream); // after a launch, for CUDA_LAUNCH_BLOCKING
+int clamp_priority(int priority);
+CudaLaunchAttributeValue stream_attribute(const Stream *stream, int id);
 
 // These take a stream that has been found, and that is not being captured.
 CudaError stream_issue(Stream *stream, Work *work);
@@ -66,6 +78,7 @@ Event *event_of_work(const Work *work);
 // capture.c
 
 CudaError capture_work(Stream *stream, Work *work);
+void relax_dependencies(Dependencies *list, CudaGraphEdgeData data); // those on kernels
 CudaError capture_event_record(Stream *stream, Event *event);
 CudaError capture_event_wait(Stream *stream, Event *event);
 CudaError check_captured_event(const Event *event);

@@ -88,6 +88,8 @@ sed 's/"kernel": "b"/"finished": false, &/' ab.json >stopped.json
 expect "a launch that was stopped has no time to compare" 1 "a launch of b was stopped" gate stopped.json 'a,1e-6\nb,1e-6\n'
 sed 's/"gpu"/"signal": 11, &/' ab.json >crashed.json
 expect "a run that crashed does not pass" 1 "a signal ended the program" gate crashed.json 'a,1e-6\nb,1e-6\n'
+sed 's/"gpu"/"refused_launches": [{"kernel": "c", "error": "cudaErrorInvalidValue"}], &/' ab.json >refused.json
+expect "nor one that had a launch refused" 1 "a launch of c was refused with cudaErrorInvalidValue" gate refused.json 'a,1e-6\nb,1e-6\n'
 sed 's/"kernel": "b"/"estimate": {}, &/' ab.json >estimated.json
 expect "estimates are counted" 0 "1 of the predictions are estimates" gate estimated.json 'a,1e-6\nb,1e-6\n'
 expect "a quote that swallows rows" 2 "line 2 has a quote that is never closed" reads 'kernel,seconds\na,"1e-5\nc,1\n'

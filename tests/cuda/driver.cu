@@ -50,6 +50,15 @@ static void contexts() {
     OK(cuDevicePrimaryCtxGetState(0, &flags, &is_active));
     CHECK(is_active);
     GIVES(CUDA_ERROR_INVALID_CONTEXT, cuCtxEnablePeerAccess(own, 0));
+    CUmodule module;
+    CUfunction function;
+    char value = 0;
+    void *arguments[] = {&value, &pointer};
+    OK(cuModuleLoadData(&module, store));
+    OK(cuModuleGetFunction(&function, module, "store"));
+    OK(cuCtxPushCurrent(primary));
+    GIVES(CUDA_ERROR_INVALID_HANDLE, launch(function, arguments)); // it is of another context
+    OK(cuCtxPopCurrent(&current));
     OK(cuCtxDestroy(own)), OK(cuCtxGetCurrent(&current));
     CHECK(current == primary);
     GIVES(CUDA_ERROR_INVALID_VALUE, cuMemFree(pointer));
@@ -117,6 +126,7 @@ static void virtual_memory(CUfunction function) {
     void *arguments[] = {&value, &start};
     OK(cuMemGetAllocationGranularity(&size, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
     OK(cuMemCreate(&physical, size, &properties, 0)), OK(cuMemAddressReserve(&start, 3 * size, 0, 0, 0));
+    GIVES(CUDA_ERROR_NOT_SUPPORTED, cuMemMap(start, size, size, physical, 0));
     OK(cuMemMap(start, size, 0, physical, 0)), OK(cuMemMap(start + size, size, 0, physical, 0)), OK(cuMemRelease(physical));
     GIVES(CUDA_ERROR_INVALID_VALUE, cuMemSetAccess(start, 3 * size, &access, 1));
     OK(cuMemSetAccess(start, size, &access, 1)), OK(cuMemSetAccess(start + size, size, &access, 1));
@@ -126,6 +136,9 @@ static void virtual_memory(CUfunction function) {
     size_t mapped, reserved;
     OK(cuMemGetAddressRange(&base, &mapped, start + size + 5));
     OK(cuPointerGetAttribute(&reserved, CU_POINTER_ATTRIBUTE_RANGE_SIZE, start + size + 5));
+    cudaPointerAttributes unmapped;
+    OK(cudaPointerGetAttributes(&unmapped, (void *)(start + 2 * size)));
+    CHECK(unmapped.type == cudaMemoryTypeUnregistered);
     CHECK(base == start + size && mapped == size && reserved == 3 * size);
     OK(cuMemUnmap(start, size));
     GIVES(CUDA_ERROR_INVALID_VALUE, cuMemsetD8(start, 0, 1));

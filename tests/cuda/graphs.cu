@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cooperative_groups.h>
+#include <cstdlib>
 #include <unistd.h>
 
 #if CUDART_VERSION >= 13000
@@ -169,6 +170,8 @@ static void kernel_nodes_have_attributes() {
     OK(cudaStreamSetAttribute(stream, cudaStreamAttributePriority, &plain));
     OK(cudaGraphKernelNodeGetAttribute(first_node(graph), cudaKernelNodeAttributePriority, &kept));
     CHECK(kept.priority == -2);
+    OK(cudaGraphDebugDotPrint(graph, "graph.dot", 0));
+    CHECK(!system("grep -q _Z6appendi graph.dot"));
 }
 
 static void edges_have_data() {
@@ -283,6 +286,12 @@ static void a_condition_loops() {
     cudaGraphExec_t executable = instance_of(graph);
     CHECK(result_of(executable, 10) == 3 && result_of(executable, 0) == -1);
     GIVES(cudaErrorNotSupported, cudaGraphClone(&graph, graph));
+
+    int pageable;
+    cudaGraph_t body = loop.conditional.phGraph_out[0];
+    GIVES(cudaErrorInvalidValue, cudaGraphAddNode(&node, graph, nullptr, NO_EDGE_DATA 0, &loop)); // its handle is taken
+    OK(cudaGraphAddMemcpyNode1D(&node, body, nullptr, 0, &pageable, &number, sizeof pageable, cudaMemcpyDefault));
+    GIVES(cudaErrorInvalidValue, cudaGraphInstantiateWithFlags(&executable, graph, 0));
 }
 
 static void a_user_object_ends_with_its_last_graph() {

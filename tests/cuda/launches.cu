@@ -78,6 +78,11 @@ static void launches_are_checked() {
     attribute = {cudaLaunchAttributeClusterDimension};
     attribute.val.clusterDim = {4, 1, 1};
     GIVES(cudaErrorInvalidClusterSize, cudaLaunchKernelEx(&config, bounded));
+#if CUDART_VERSION >= 13000
+    attribute = {cudaLaunchAttributePreferredClusterDimension};
+    attribute.val.preferredClusterDim = {3, 1, 1};
+    GIVES(cudaErrorInvalidClusterSize, cudaLaunchKernelEx(&config, bounded));
+#endif
 }
 
 int main() {

@@ -215,6 +215,8 @@ static void another_process(std::string self) {
     OK(cudaMalloc(&shared, sizeof value)), OK(cudaMemcpy(shared, &value, sizeof value, cudaMemcpyDefault));
     OK(cudaEventCreateWithFlags(&done, cudaEventInterprocess | cudaEventDisableTiming));
     OK(cudaIpcGetMemHandle(&handles.memory, shared)), OK(cudaIpcGetEventHandle(&handles.event, done));
+    void *own;
+    GIVES(cudaErrorDeviceUninitialized, cudaIpcOpenMemHandle(&own, handles.memory, cudaIpcMemLazyEnablePeerAccess));
     FILE *child = popen((self + " child").c_str(), "w");
     CHECK(fwrite(&handles, sizeof handles, 1, child) == 1 && pclose(child) == 0);
     OK(cudaStreamWaitEvent(0, done)), OK(cudaMemcpy(&value, shared, sizeof value, cudaMemcpyDefault));

@@ -151,8 +151,8 @@ static void limits() {
 
     char *memory;
     cudaTextureObject_t texture;
-    cudaTextureDesc plain = {}, seamless = {};
-    cudaResourceDesc line = {cudaResourceTypeLinear}, rows = {cudaResourceTypePitch2D}, levels = {cudaResourceTypeMipmappedArray}, plane = counting({4, 4});
+    cudaTextureDesc plain = {};
+    cudaResourceDesc line = {cudaResourceTypeLinear}, rows = {cudaResourceTypePitch2D}, levels = {cudaResourceTypeMipmappedArray};
     OK(cudaMalloc(&memory, 4096));
     line.res.linear = {memory + gpu.textureAlignment / 2, bytes, 16};
     GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &line, &plain, nullptr));
@@ -160,8 +160,6 @@ static void limits() {
     GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &rows, &plain, nullptr));
     OK(cudaMallocMipmappedArray(&levels.res.mipmap.mipmap, &bytes, {4, 4}, 2));
     GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &levels, &plain, nullptr));
-    seamless.seamlessCubemap = 1;
-    GIVES(cudaErrorInvalidValue, cudaCreateTextureObject(&texture, &plane, &seamless, nullptr));
 }
 
 static void surfaces() {

@@ -126,6 +126,7 @@ Made kernel_work_with(const Work *work, Attributes attributes); // in the place 
 Attributes kernel_work_attributes(const Work *work);
 CudaLaunchAttributeValue kernel_work_attribute(const Work *work, int id); // or its default
 int kernel_work_priority(const Work *work);
+const char *kernel_work_name(Work *work); // empty once its module is unloaded
 bool is_cooperative(const Work *work);
 const Context *kernel_work_context(const Work *work);
 CudaKernelNodeParams kernel_work_parameters(const Work *work);

@@ -65,10 +65,29 @@ static bool has_too_many_threads(const Function *function, heddle_dim3 block) {
                (uint64_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK];
 }
 
+static bool is_between(unsigned preferred, unsigned regular, unsigned grid) {
+    return preferred && preferred % regular == 0 && grid % preferred == 0;
+}
+
+// A GPU may always fall back on the regular size, and Heddle does.
+static CudaError check_preferred_cluster(const heddle_shape *shape, Attributes attributes) {
+    const CudaLaunchAttributeValue *value =
+        find_attribute(attributes, cudaLaunchAttributePreferredClusterDimension);
+    heddle_dim3 size = size_of(value ? value->preferredClusterDim : (CudaDim3){0});
+    heddle_dim3 regular = shape->cluster, grid = shape->grid;
+    if (!volume_of(regular) || !(size.x || size.y || size.z)) return cudaSuccess;
+    REQUIRE_OR(cudaErrorInvalidClusterSize, is_between(size.x, regular.x, grid.x) &&
+                                                is_between(size.y, regular.y, grid.y) &&
+                                                size.z == regular.z);
+    return cudaSuccess;
+}
+
 // What is wrong with only its cluster, or with its being cooperative, goes to `refusal`.
 static CudaError check_shape(Function *function, heddle_shape *shape, CudaError *refusal) {
     REQUIRE(shape->shared_bytes <=
             (size_t)function->attributes[cudaFuncAttributeMaxDynamicSharedMemorySize]);
+    REQUIRE_OR(cudaErrorNotSupported,
+               !shape->cooperative || device_attribute(DEVICE_COOPERATIVE_LAUNCH));
     *refusal = check_cluster(function, shape);
     heddle_status status = heddle_launch_check(function->engine, shape);
     if (!status) return cudaSuccess;
@@ -111,6 +130,7 @@ static CudaError make_kernel_work(Made *made, const KernelCall *call) {
                         .shape = {size_of(call->grid), size_of(call->block), call->shared_bytes}};
     apply_attributes(function, &model.shape, call->attributes);
     TRY(check_shape(function, &model.shape, &model.refusal));
+    model.refusal = THEN(model.refusal, check_preferred_cluster(&model.shape, call->attributes));
 
     const char *buffer = NULL;
     void *const *arguments = call->arguments;
@@ -195,6 +215,10 @@ CudaLaunchAttributeValue kernel_work_attribute(const Work *work, int id) {
 
 int kernel_work_priority(const Work *work) {
     return kernel_work_attribute(work, cudaLaunchAttributePriority).priority;
+}
+
+const char *kernel_work_name(Work *work) {
+    return check_loaded(work, NULL) ? "" : heddle_kernel_symbol(((const KernelWork *)work)->engine);
 }
 
 bool is_cooperative(const Work *work) { return ((const KernelWork *)work)->shape.cooperative; }

@@ -135,6 +135,12 @@ static Made make_copy(Copy copy, bool may_stage) {
 Made copy_work(Copy copy) { return make_copy(copy, false); }
 const Copy *copy_of_work(const Work *work) { return &((const CopyWork *)work)->given; }
 
+bool needs_host_or_array(const Work *work) {
+    const CopyWork *own = (const CopyWork *)work;
+    return own->to.is_pageable || own->from.is_pageable || own->given.to.array ||
+           own->given.from.array;
+}
+
 bool is_line_copy(const Work *work) {
     CudaExtent extent = copy_of_work(work)->extent;
     return extent.width && extent.height == 1 && extent.depth == 1;

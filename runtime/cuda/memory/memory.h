@@ -150,9 +150,9 @@ typedef struct {
 Made copy_work(Copy copy);
 const Copy *copy_of_work(const Work *work);
 CudaError issue_copy(Copy copy, Stream *handle, bool is_async);
-// These say whether an executable graph may have the second work in the place of the first.
-bool can_update_copy(const Work *old, const Work *fresh);
-bool is_line_copy(const Work *work); // of one row, which is not empty
+bool can_update_copy(const Work *old, const Work *fresh); // in an executable graph
+bool needs_host_or_array(const Work *work); // a copy of pageable memory, or of an array
+bool is_line_copy(const Work *work);        // of one row, which is not empty
 double transfer_seconds(size_t bytes, bool crosses_link);
 CudaError check_still_mapped(const void *first, size_t span, const char *what); // as the work runs
 

@@ -59,7 +59,7 @@ static bool is_reachable(const Allocation *allocation, const void *pointer) {
 
 static CudaError runtime_attributes(CudaPointerAttributes *attributes, void *pointer) {
     Allocation found;
-    if (!describe(pointer, &found))
+    if (!describe(pointer, &found) || !region_at(&found, pointer).bytes)
         return GIVE(attributes, (CudaPointerAttributes){cudaMemoryTypeUnregistered,
                                                         cudaInvalidDeviceId, NULL, pointer});
     int type = is_on_host(&found)   ? cudaMemoryTypeHost
@@ -181,6 +181,7 @@ static CudaError place_of(CudaMemLocation location, uint8_t *place) {
     if (location.type == cudaMemLocationTypeHostNuma)
         return IF_VALID(location.id >= 0 && location.id <= UINT8_MAX - FIRST_NUMA_PLACE,
                         GIVE(place, (uint8_t)(FIRST_NUMA_PLACE + location.id)));
+    REQUIRE_OR(cudaErrorInvalidDevice, device_attribute(DEVICE_CONCURRENT_MANAGED_ACCESS));
     return THEN(check_ordinal(location.id), GIVE(place, (uint8_t)(location.id + 2)));
 }
 

@@ -24,12 +24,22 @@ static CudaError describe(CudaIpcHandle *handle, int file, PoolName pool) {
     return cudaSuccess;
 }
 
-static CudaError open_shared(const CudaIpcHandle *handle, PoolName pool, int *file, size_t *bytes) {
+static Shared contents_of(const CudaIpcHandle *handle) {
     Shared shared;
+    memcpy(&shared, handle, sizeof shared);
+    return shared;
+}
+
+// The handle of an allocation or an event is for other processes only.
+static CudaError check_foreign(const CudaIpcHandle *handle) {
+    return contents_of(handle).process == getpid() ? cudaErrorDeviceUninitialized : cudaSuccess;
+}
+
+static CudaError open_shared(const CudaIpcHandle *handle, PoolName pool, int *file, size_t *bytes) {
     struct stat facts;
     char path[64];
     REQUIRE(handle);
-    memcpy(&shared, handle, sizeof shared);
+    Shared shared = contents_of(handle);
     REQUIRE(shared.pool.id == pool.id && shared.pool.process == pool.process);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", shared.process, shared.file);
     REQUIRE_HANDLE(!stat(path, &facts) && facts.st_ino == shared.inode && S_ISREG(facts.st_mode) &&
@@ -75,9 +85,7 @@ static void match_import(Allocation *allocation, void *context) {
 }
 
 static Allocation *already_open(const CudaIpcHandle *handle, const Context *context) {
-    Shared shared;
-    memcpy(&shared, handle, sizeof shared);
-    Search search = {context, shared.inode};
+    Search search = {context, contents_of(handle).inode};
     for_each_allocation(match_import, &search);
     return search.found;
 }
@@ -164,13 +172,13 @@ BOTH(cuIpcGetMemHandle, cudaIpcGetMemHandle, (CudaIpcHandle *handle, void *point
      export_memory(handle, pointer, DEVICE_MEMORY))
 BOTH(cuIpcOpenMemHandle_v2, cudaIpcOpenMemHandle,
      (void **pointer, CudaIpcHandle handle, unsigned flags),
-     IF_VALID(flags <= 1, import_memory(pointer, &handle, NULL)))
+     IF_VALID(flags <= 1, THEN(check_foreign(&handle), import_memory(pointer, &handle, NULL))))
 BOTH(cuIpcCloseMemHandle, cudaIpcCloseMemHandle, (void *pointer),
      close_memory(pointer))
 BOTH(cuIpcGetEventHandle, cudaIpcGetEventHandle, (CudaIpcHandle *handle, Event *event),
      export_event(handle, event))
 BOTH(cuIpcOpenEventHandle, cudaIpcOpenEventHandle, (Event **event, CudaIpcHandle handle),
-     import_event(event, &handle))
+     THEN(check_foreign(&handle), import_event(event, &handle)))
 BOTH(cuMemPoolExportToShareableHandle, cudaMemPoolExportToShareableHandle,
      (int *file, Pool *pool, int type, unsigned flags), export_pool(file, pool, type, flags))
 BOTH(cuMemPoolImportFromShareableHandle, cudaMemPoolImportFromShareableHandle,

@@ -79,7 +79,6 @@ CudaError check_pitched_texture(const void *start, size_t width, size_t height, 
 // A reference is set one call at a time, so only an object must meet all of these at once.
 static CudaError check_object(const CudaResourceDesc *resource, const heddle_texture *texels) {
     const __typeof__(resource->pitch2D) *memory = &resource->pitch2D;
-    REQUIRE(!texels->is_seamless || texels->is_cube);
     REQUIRE(!texels->levels || texels->normalized_coordinates);
     if (resource->resType == cudaResourceTypePitch2D)
         return check_pitched_texture(memory->devPtr, memory->width, memory->height,

@@ -9,6 +9,7 @@ typedef struct {
     Allocation *value;
     uint32_t start;
     bool starts_again; // at each launch
+    bool has_node;     // it can serve only one
 } Condition;
 
 static CudaError assign_default(Work *work, Stream *stream) {
@@ -35,12 +36,12 @@ static CudaError create_condition(uint32_t **handle, Graph *graph, uint32_t star
     return cudaSuccess;
 }
 
-static bool has_condition(const Graph *graph, const uint32_t *handle) {
+static Condition *find_condition(const Graph *graph, const uint32_t *handle) {
     EACH (keepsake, graph->keepsakes)
         if ((*keepsake)->type == &condition_type &&
             ((Condition *)*keepsake)->value->start == (const char *)handle)
-            return true;
-    return graph->owner && has_condition(graph->owner->graph, handle);
+            return (Condition *)*keepsake;
+    return graph->owner ? find_condition(graph->owner->graph, handle) : NULL;
 }
 
 // In a node it has no bodies. For a launch it has the work of each.
@@ -80,13 +81,14 @@ static const WorkType conditional_type = {cudaGraphNodeTypeConditional, NULL, ru
 CudaError add_conditional_node(Node **node, Graph *graph, Dependencies before,
                                CudaConditionalNodeParams *p) {
     enum { MAX_BODIES = 1 << 16 };
-    REQUIRE(exists(graph, GRAPH) && has_condition(graph, p->handle) && p->type <= SWITCH &&
-            p->size &&
+    Condition *condition = exists(graph, GRAPH) ? find_condition(graph, p->handle) : NULL;
+    REQUIRE(condition && !condition->has_node && p->type <= SWITCH && p->size &&
             p->size <= (p->type == SWITCH                ? MAX_BODIES
                         : p->type == cudaGraphCondTypeIf ? 2
                                                          : 1));
     TRY(graph_add(node, graph, before,
                   MAKE_WORK(Conditional, {&conditional_type}, p->handle, p->type)));
+    condition->has_node = true;
     while ((*node)->bodies.count < p->size) TRY(node_add_body(*node, NULL));
     p->phGraph_out = (*node)->bodies.items;
     return cudaSuccess;

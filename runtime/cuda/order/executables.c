@@ -5,13 +5,15 @@
 
 enum { KNOWN_FLAGS = 15 };
 
-// What the device runs by itself cannot involve the host, events or allocation.
+// What the device runs by itself cannot involve the host, arrays, events or allocation.
 static bool is_allowed(const Node *node, bool is_for_device, bool is_in_condition) {
     int type = node_type(node);
+    if (!is_for_device && !is_in_condition) return true;
+    if (type == cudaGraphNodeTypeMemcpy) return !needs_host_or_array(node->work);
     if (type <= cudaGraphNodeTypeMemset || type == cudaGraphNodeTypeGraph ||
         type == cudaGraphNodeTypeEmpty)
         return true;
-    return !is_for_device && (!is_in_condition || type == cudaGraphNodeTypeConditional);
+    return !is_for_device && type == cudaGraphNodeTypeConditional;
 }
 
 static CudaError check_nodes(const Graph *graph, bool is_in_condition,

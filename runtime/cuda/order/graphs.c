@@ -1,5 +1,6 @@
 // The structure of graphs: making, copying and asking about them and their nodes.
 #include "runtime/cuda/order/graphs.h"
+#include "runtime/cuda/code/code.h"
 
 static void finish_node(void *object) {
     Node *node = object;
@@ -161,7 +162,10 @@ static void print_graph(FILE *file, const Graph *graph) {
         "EVENT_WAIT", "EVENT_RECORD", [cudaGraphNodeTypeMemAlloc] = "MEM_ALLOC",
         "MEM_FREE",   "BATCH_MEM_OP", "CONDITIONAL"};
     EACH (node, graph->nodes) {
-        fprintf(file, "node%ju [label=\"%s\"];\n", (uintmax_t)(*node)->id, names[node_type(*node)]);
+        fprintf(file, "node%ju [label=\"%s", (uintmax_t)(*node)->id, names[node_type(*node)]);
+        if (node_type(*node) == cudaGraphNodeTypeKernel)
+            fprintf(file, "\\n%s", kernel_work_name((*node)->work));
+        fputs("\"];\n", file);
         EACH (earlier, (*node)->before)
             fprintf(file, "node%ju -> node%ju;\n", (uintmax_t)(*earlier)->id,
                     (uintmax_t)(*node)->id);

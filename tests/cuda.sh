@@ -79,8 +79,7 @@ check "video instructions" passes video
 check "what nvcc builds from many instructions" passes routines --extended-lambda
 check "streams and events" passes streams
 expect "with timing" 0 PASS run --timing -- ./streams
-launches_block() { (export CUDA_LAUNCH_BLOCKING=1 && run -- ./streams blocking); }
-expect "with CUDA_LAUNCH_BLOCKING" 0 PASS launches_block
+expect "with CUDA_LAUNCH_BLOCKING" 0 PASS run -- env CUDA_LAUNCH_BLOCKING=1 ./streams blocking
 check "with a default stream for each thread" passes streams --default-stream per-thread -cudart shared
 check "every kind of memory" passes memory
 expect "with timing" 0 PASS run --timing --devices 2 -- ./memory
@@ -104,6 +103,7 @@ check "graphs" passes graphs
 expect "with timing" 0 PASS run --timing -- ./graphs
 check "cooperative, cluster and nested launches" passes launches -rdc=true "$sources/other_unit.cu"
 expect "with timing" 0 PASS run --timing -- ./launches
+expect "priorities order their blocks" 0 PASS run --timing --set gpu.sm_count=2 --set sm.max_blocks=1 -- ./launches priorities
 check "launches leak nothing" passes leaks
 compile clocks
 expect "events and clock64 give simulated time" 0 PASS run --timing --set gpu.clock_mhz=1000 \
@@ -122,6 +122,7 @@ echo '#include <cudaTypedefs.h>' >typedefs.cpp
 nvcc -E typedefs.cpp | grep -o 'PFN_cu[A-Za-z0-9]*_v[0-9]*[_a-z]*' >typedefs
 driver() { run -- ./driver "$@" <typedefs; }
 expect "the driver's calls" 0 PASS driver "$SOURCE_ROOT"/tests/cli/caller.ptx "$SOURCE_ROOT"/tests/cli/callee.ptx saxpy.cubin
+expect "on a GPU that lacks some" 0 PASS run --gpu gtx980 -- env CUDA_MODULE_LOADING=EAGER ./driver
 
 printf '#include <cublas_v2.h>\nint main() { cublasHandle_t h; return cublasCreate(&h) ? 0 : 3; }' >closed.cu
 if nvcc closed.cu -o closed -lcublas -Xlinker -rpath="$(dirname "$NVCC")/../lib64" 2>/dev/null; then

@@ -31,7 +31,7 @@ static int index_of_uuid(const char *entry, size_t length, unsigned installed) {
     for (unsigned index = 0; index < installed; index++) {
         char text[UUID_TEXT_BYTES];
         format_uuid(text, index);
-        if (strncasecmp(entry, text, length)) continue;
+        if (strncasecmp(entry, text, length) != 0) continue;
         if (found != NO_DEVICE) return NO_DEVICE;
         found = (int)index;
     }

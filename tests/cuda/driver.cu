@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static const char *const store = R"(.version 8.0
-.target sm_80
+.target sm_52
 .address_size 64
 .global .u32 table[100];
 .entry store(.param .u8 value, .param .u64 to) {
@@ -212,10 +212,34 @@ static void entry_points_by_version() {
     CHECK(name && !strcmp(name, "CUDA_ERROR_CONTEXT_ALREADY_CURRENT"));
 }
 
-int main(int, char **arguments) {
+// On a GTX 980, with CUDA_MODULE_LOADING=EAGER.
+static int an_old_gpu_lacks_features(CUdeviceptr out) {
+    CUmodule module;
+    CUfunction function;
+    CUmoduleLoadingMode mode;
+    char value = 0;
+    void *arguments[] = {&value, &out}, *managed;
+    OK(cuModuleGetLoadingMode(&mode));
+    CHECK(mode == CU_MODULE_EAGER_LOADING);
+    OK(cuModuleLoadData(&module, store));
+    OK(cuModuleGetFunction(&function, module, "store"));
+    GIVES(CUDA_ERROR_NOT_SUPPORTED, cuLaunchCooperativeKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments));
+    OK(cudaMallocManaged(&managed, 4));
+#if CUDART_VERSION >= 13000
+    GIVES(cudaErrorInvalidDevice, cudaMemPrefetchAsync(managed, 4, {cudaMemLocationTypeDevice, 0}, 0));
+#endif
+    CUtensorMap map;
+    cuuint64_t size = 16;
+    cuuint32_t box = 16, step = 1;
+    GIVES(CUDA_ERROR_NOT_SUPPORTED, cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 1, (void *)out, &size, &size, &box, &step, {}, {}, {}, {}));
+    return verdict();
+}
+
+int main(int count, char **arguments) {
     CUdeviceptr out;
     contexts();
     OK(cuMemAlloc(&out, 4));
+    if (count == 1) return an_old_gpu_lacks_features(out);
     virtual_memory(modules_and_libraries(out));
     linking_and_cubins(arguments + 1, out);
     a_stream_waits_for_a_value(out);

@@ -85,7 +85,47 @@ static void launches_are_checked() {
 #endif
 }
 
-int main() {
+__device__ int started;
+
+__global__ void take_a_while() {
+    atomicAdd(&started, 1);
+    for (long long start = clock64(); clock64() < start + 20000;) {}
+}
+
+__global__ void count_started() { number = started; }
+
+// With timing, on a GPU that holds two blocks: whether a later kernel overtakes an earlier one.
+static bool overtakes(int priority, bool is_graph, int graph_flags = 0) {
+    enum { BLOCKS = 12 };
+    cudaStream_t first, second;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaLaunchAttribute attribute = {cudaLaunchAttributePriority};
+    attribute.val.priority = priority;
+    OK(cudaStreamCreate(&first));
+    OK(cudaStreamCreate(&second));
+    OK(cudaMemcpyToSymbol(started, "\0\0\0", sizeof started));
+    take_a_while<<<BLOCKS, 1, 0, first>>>();
+    cudaLaunchConfig_t config = {1, 1, 0, second, &attribute, 1};
+    if (is_graph) OK(cudaStreamBeginCapture(second, cudaStreamCaptureModeGlobal));
+    OK(cudaLaunchKernelEx(&config, count_started));
+    if (is_graph) {
+        OK(cudaStreamEndCapture(second, &graph));
+        OK(cudaGraphInstantiateWithFlags(&executable, graph, graph_flags));
+        OK(cudaGraphLaunch(executable, second));
+    }
+    OK(cudaDeviceSynchronize());
+    return number < BLOCKS / 2;
+}
+
+static int priorities() {
+    CHECK(!overtakes(0, false) && overtakes(-1, false));
+    CHECK(!overtakes(-1, true) && overtakes(-1, true, cudaGraphInstantiateFlagUseNodePriority));
+    return verdict();
+}
+
+int main(int count, char **) {
+    if (count > 1) return priorities();
     for (int i = 0; i < 512; i++) values[i] = i;
     OK(cudaLaunchCooperativeKernel((void *)reverse, 8, 64, nullptr)), OK(cudaDeviceSynchronize());
     CHECK(values[0] == 3 * 511 && values[500] == 3 * 11);

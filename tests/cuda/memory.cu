@@ -198,6 +198,9 @@ static int double_for_parent() {
     cudaEvent_t done;
     CHECK(fread(&handles, sizeof handles, 1, stdin) == 1);
     OK(cudaIpcOpenMemHandle((void **)&shared, handles.memory, cudaIpcMemLazyEnablePeerAccess));
+    cudaPointerAttributes attributes;
+    OK(cudaPointerGetAttributes(&attributes, shared));
+    CHECK(attributes.device == 1); // this process sees the two devices the other way round
     void *again;
     OK(cudaIpcOpenMemHandle(&again, handles.memory, cudaIpcMemLazyEnablePeerAccess));
     CHECK(again == shared);
@@ -217,7 +220,7 @@ static void another_process(std::string self) {
     OK(cudaIpcGetMemHandle(&handles.memory, shared)), OK(cudaIpcGetEventHandle(&handles.event, done));
     void *own;
     GIVES(cudaErrorDeviceUninitialized, cudaIpcOpenMemHandle(&own, handles.memory, cudaIpcMemLazyEnablePeerAccess));
-    FILE *child = popen((self + " child").c_str(), "w");
+    FILE *child = popen(("CUDA_VISIBLE_DEVICES=1,0 " + self + " child").c_str(), "w");
     CHECK(fwrite(&handles, sizeof handles, 1, child) == 1 && pclose(child) == 0);
     OK(cudaStreamWaitEvent(0, done)), OK(cudaMemcpy(&value, shared, sizeof value, cudaMemcpyDefault));
     CHECK(value == 8);

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t inode;
     pid_t process;
     int file;
-    PoolName pool; // of pooled memory
+    PoolName pool; // of pooled memory; other memory has only the index of its device there
 } Shared;
 
 static CudaError describe(CudaIpcHandle *handle, int file, PoolName pool) {
@@ -67,7 +67,9 @@ static CudaError export_memory(CudaIpcHandle *handle, const void *pointer, Memor
         REQUIRE_MEMORY(map_file(allocation->start, allocation->bytes, allocation->file, 0));
         heddle_track(devices->engine, allocation->start, allocation->bytes, false);
     }
-    return describe(handle, allocation->file, pool_name(allocation->pool));
+    PoolName name = pool_name(allocation->pool);
+    name.index = allocation->device->index;
+    return describe(handle, allocation->file, name);
 }
 
 typedef struct {
@@ -90,6 +92,12 @@ static Allocation *already_open(const CudaIpcHandle *handle, const Context *cont
     return search.found;
 }
 
+// Memory of a device that this process cannot see counts as the context's own.
+static Device *owner_of(const CudaIpcHandle *handle, const Context *context) {
+    int ordinal = visible_ordinal(contents_of(handle).pool.index);
+    return ordinal < 0 ? context->device : &devices[ordinal];
+}
+
 // Into the thread's context where `pool` is NULL.
 static CudaError import_memory(void **pointer, const CudaIpcHandle *handle, Pool *pool) {
     Context *context = NULL;
@@ -104,13 +112,23 @@ static CudaError import_memory(void **pointer, const CudaIpcHandle *handle, Pool
         return GIVE(pointer, allocation->start);
     }
     TRY(open_shared(handle, pool_name(pool), &file, &bytes));
-    CudaError error =
-        pool ? pool_allocate(&allocation, pool, bytes)
-             : allocation_create(&allocation, IMPORTED_MEMORY, bytes, context->device, context);
+    CudaError error = pool ? pool_allocate(&allocation, pool, bytes)
+                           : allocation_create(&allocation, IMPORTED_MEMORY, bytes,
+                                               owner_of(handle, context), context);
     if (error) return close(file), error;
     REQUIRE_MEMORY(map_file(allocation->start, bytes, allocation->file = file, 0));
     heddle_track(devices->engine, allocation->start, bytes, false);
     return GIVE(pointer, allocation->start);
+}
+
+static CudaError open_memory(void **pointer, const CudaIpcHandle *handle, unsigned flags) {
+    Context *context;
+    REQUIRE(flags <= cudaIpcMemLazyEnablePeerAccess);
+    TRY(current_context(&context));
+    TRY(check_foreign(handle));
+    TRY(import_memory(pointer, handle, NULL));
+    if (flags) grant(*pointer, allocation_at(*pointer)->bytes, only(context->device), true);
+    return cudaSuccess;
 }
 
 static CudaError close_memory(void *pointer) {
@@ -172,7 +190,7 @@ BOTH(cuIpcGetMemHandle, cudaIpcGetMemHandle, (CudaIpcHandle *handle, void *point
      export_memory(handle, pointer, DEVICE_MEMORY))
 BOTH(cuIpcOpenMemHandle_v2, cudaIpcOpenMemHandle,
      (void **pointer, CudaIpcHandle handle, unsigned flags),
-     IF_VALID(flags <= 1, THEN(check_foreign(&handle), import_memory(pointer, &handle, NULL))))
+     open_memory(pointer, &handle, flags))
 BOTH(cuIpcCloseMemHandle, cudaIpcCloseMemHandle, (void *pointer),
      close_memory(pointer))
 BOTH(cuIpcGetEventHandle, cudaIpcGetEventHandle, (CudaIpcHandle *handle, Event *event),

@@ -31,7 +31,7 @@ static CudaError set_parameters(Node *node, const Graph *executable, Work *work)
     TRY(executable ? executable_node(&node, executable)
                    : IF_VALID(exists(node, NODE), cudaSuccess));
     int type = node_type(node);
-    REQUIRE(type == work->type->node_type && type != cudaGraphNodeTypeMemAlloc &&
+    REQUIRE(work && type == work->type->node_type && type != cudaGraphNodeTypeMemAlloc &&
             type != cudaGraphNodeTypeMemFree);
     return replace_work(node, type == cudaGraphNodeTypeKernel
                                   ? kernel_work_with(work, kernel_work_attributes(node->work))

@@ -27,8 +27,10 @@ void directive_target(Parser *parser, Name *name, Place place) {
         parser->header.target = MAX(parser->header.target, sm);
         parser->header.has_suffix |= *suffix != '\0';
         parser->module->target = MAX(parser->module->target, sm);
-    } else if (!is(name, "debug") && !is(name, "texmode_unified") &&
-               !is(name, "texmode_independent") && !is(name, "map_f64_to_f32")) {
+    } else if (is(name, "debug")) {
+        parser->header.is_for_debugging = true;
+    } else if (!is(name, "texmode_unified") && !is(name, "texmode_independent") &&
+               !is(name, "map_f64_to_f32")) {
         give_up(parser, place, "Heddle does not know the target '%s'", name->text);
     }
 }
@@ -129,7 +131,9 @@ void function_begin(Parser *parser, bool is_kernel, Place place) {
                           .outer_function = parser->function,
                           .outer = outer};
     parser->function = NEW(parser->arena, Function);
-    *parser->function = (Function){.is_kernel = is_kernel, .frame_alignment = 16};
+    *parser->function = (Function){.is_kernel = is_kernel,
+                                   .is_for_debugging = parser->header.is_for_debugging,
+                                   .frame_alignment = 16};
     parser->linkage = LINKAGE_NONE;
     scope_open(parser);
 }

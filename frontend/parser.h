@@ -45,7 +45,7 @@ typedef enum { LINKAGE_NONE, LINKAGE_VISIBLE, LINKAGE_WEAK, LINKAGE_EXTERN } Lin
 typedef struct {
     uint32_t text; // its position in Module.texts
     unsigned version, target;
-    bool has_address_size, has_suffix;
+    bool has_address_size, has_suffix, is_for_debugging;
 } Header;
 
 // The qualifiers in front of a variable's name.

@@ -14,7 +14,9 @@ libptx_la_SOURCES = \
 	ptx/memory/memory.h ptx/memory/tensor_map.c ptx/memory/tensor_map.h ptx/ops/once/copy.c \
 	ptx/ops/once/copy.h ptx/ops/once/mbarrier.c ptx/ops/once/narrow.c ptx/ops/once/once.h \
 	ptx/ops/once/stack.c ptx/ops/once/surface.c ptx/ops/once/tensor_copy.c ptx/ops/once/texels.c \
-	ptx/ops/once/texels.h ptx/ops/once/texture.c ptx/ops/once/video.c ptx/support/arena.c \
+	ptx/ops/once/texels.h ptx/ops/once/texture.c ptx/ops/once/video.c ptx/passes/contract.c \
+	ptx/passes/contract.h ptx/passes/values.c ptx/passes/values.h ptx/passes/webs.c \
+	ptx/passes/webs.h ptx/support/arena.c \
 	ptx/support/arena.h ptx/support/basics.h ptx/support/failure.c ptx/support/failure.h \
 	ptx/support/names.c ptx/support/names.h ptx/support/pool.c ptx/support/pool.h \
 	ptx/support/spelling.c ptx/support/spelling.h

@@ -25,8 +25,9 @@ if HAVE_TESTING
 TESTS += tests/run-unit
 check_PROGRAMS += tests/run-unit
 tests_run_unit_SOURCES = \
-	tests/unit/copies.c tests/unit/frontend.c tests/unit/hardware.c tests/unit/hardware.h \
-	tests/unit/harness.c tests/unit/harness.h tests/unit/instructions.c tests/unit/kernels.c \
+	tests/unit/contraction.c tests/unit/copies.c tests/unit/frontend.c tests/unit/hardware.c \
+	tests/unit/hardware.h tests/unit/harness.c tests/unit/harness.h tests/unit/instructions.c \
+	tests/unit/kernels.c \
 	tests/unit/layouts.c tests/unit/layouts.h tests/unit/legality.c tests/unit/library.c \
 	tests/unit/narrow.c tests/unit/oracle.c tests/unit/oracle.h tests/unit/oracle_float.c \
 	tests/unit/oracle_integer.c tests/unit/support.c tests/unit/tensor.c \

@@ -30,6 +30,7 @@ static void classify(Type type, uint64_t bits, LaneMask lane, LaneMask *nans,
 static bool makes_floats(const Step *step) {
     const Facts *facts = step->facts;
     return (facts->action == ACT_COMPUTE || facts->action == ACT_TENSOR) && facts->results &&
+           step->op->instruction->contraction != CONTRACTED_PRODUCT &&
            facts->passage == FLOW_MIXES && is_usual_float(type_in(step, 0));
 }
 
@@ -62,12 +63,15 @@ void floats_before(const Step *step, FloatInputs *inputs) {
 static void report(const Step *step, const FloatInputs *inputs, unsigned lane, const char *what) {
     Finding *finding = finding_begin(step, lane, FINDING_FLOAT, NULL);
     if (!finding) return;
-    finding_add(finding, "%s makes %s", opcode_at(step->op)->text, what);
-    for (unsigned i = 1;
-         !step->facts->needs_whole_warp && i < step->op->slot_count && i <= MOST_FLOAT_INPUTS; i++)
-        if (type_in(step, i) != TYPE_PRED)
-            finding_add(finding, "%s %s", i == 1 ? " of" : " and",
-                        say_value(type_in(step, i), inputs->bits[i - 1][lane]).text);
+    bool is_fused = step->op->instruction->contraction == CONTRACTED_SUM;
+    finding_add(finding, "%s%s makes %s", opcode_at(step->op)->text,
+                is_fused ? ", fused with its mul," : "", what);
+    unsigned first = step->facts->results;
+    unsigned count = step->facts->needs_whole_warp ? 0 : step->op->slot_count - first;
+    for (unsigned i = 0; i < MIN(count, MOST_FLOAT_INPUTS); i++)
+        if (type_in(step, first + i) != TYPE_PRED)
+            finding_add(finding, "%s %s", i ? " and" : " of",
+                        say_value(type_in(step, first + i), inputs->bits[i][lane]).text);
     if (!step->run->has_births) finding_add(finding, "; it is the first in this launch");
     step->run->has_births = true;
 }

@@ -29,6 +29,7 @@ Arithmetic arithmetic_of(const Op *op) {
         (opcode->types[1] && !is_scalar_float(opcode->types[1])) || op_is(op, "set|setp") ||
         rounds_on_purpose(op))
         return EXACT_NONE;
+    if (op->instruction->contraction == CONTRACTED_SUM) return EXACT_FMA;
     int choice = opcode_choice(
         opcode, "add|sub|mul|fma|div|min|max|cvt|abs|neg|rcp|sqrt|rsqrt|sin|cos|lg2|ex2|tanh");
     if ((choice + EXACT_ADD == EXACT_MIN || choice + EXACT_ADD == EXACT_MAX) && op->slot_count > 3)
@@ -60,6 +61,14 @@ double exact_value(Exact *exact) {
     mpfr_t number;
     open_number(number, exact);
     return mpfr_get_d(number, MPFR_RNDN);
+}
+
+void exact_negate(Exact *exact) {
+    exact->bits ^= format_sign(format_of(exact->type));
+    mpfr_t number;
+    open_number(number, exact);
+    mpfr_neg(number, number, MPFR_RNDN);
+    close_number(number, exact);
 }
 
 static double absolute_error(Exact *exact) {

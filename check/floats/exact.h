@@ -46,6 +46,7 @@ typedef enum {
 Arithmetic arithmetic_of(const Op *op);
 Exact exact_from(Type type, uint64_t bits);
 double exact_value(Exact *exact);
+void exact_negate(Exact *exact);
 
 // `bits` is what the op gave. `line` is the number of its line.
 Exact exact_compute(Arithmetic arithmetic, Exact *inputs, unsigned count, Type type, uint64_t bits,

@@ -95,23 +95,27 @@ void rounding_compute(const Step *step, const FloatInputs *given) {
     Arithmetic arithmetic = facts->action == ACT_COMPUTE ? meaning->arithmetic : EXACT_NONE;
     unsigned count = arithmetic == EXACT_NONE     ? 0
                      : arithmetic == EXACT_CHOICE ? 2
-                                                  : op->slot_count - 1u;
+                                                  : op->slot_count - facts->results;
     FOR_ACTIVE (lane, step->lanes) {
         Exact inputs[MOST_FLOAT_INPUTS] = {{0}}, result = {0};
         for (unsigned i = 0; i < count; i++) {
-            Type type = facts->operands[1 + i]->type;
-            inputs[i] = known_at(step->run, host_of(step->warp, op->slots[1 + i], lane),
-                                 given->bits[i][lane], type_bytes(type));
-            if (arithmetic > EXACT_CHOICE)
-                inputs[i] = or_as_it_is(inputs[i], type, given->bits[i][lane]);
+            Type type = facts->operands[facts->results + i]->type;
+            Slot source = op->slots[facts->results + i];
+            inputs[i] = known_at(step->run, host_of(step->warp, source, lane), given->bits[i][lane],
+                                 type_bytes(type));
+            if (arithmetic <= EXACT_CHOICE) continue;
+            inputs[i] = or_as_it_is(inputs[i], type, given->bits[i][lane]);
+            if (source.negated) exact_negate(&inputs[i]);
         }
         if (arithmetic > EXACT_CHOICE)
             result = exact_compute(arithmetic, inputs, count, opcode_at(op)->types[0],
                                    lane_read(step->warp, op->slots[0], lane), meaning->line);
         else if (count)
             result = inputs[count == 2 && !(given->chosen >> lane & 1)];
+        // The further results of a mul are copies of its factors.
         for (unsigned i = 0; i < facts->results; i++)
-            keep(step->run, host_of(step->warp, op->slots[i], lane), result);
+            keep(step->run, host_of(step->warp, op->slots[i], lane),
+                 i && arithmetic == EXACT_MUL ? inputs[i - 1] : result);
     }
 }
 

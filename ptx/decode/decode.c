@@ -2,6 +2,7 @@
 #include "ptx/decode/decoder.h"
 
 #include "ptx/calls/call.h"
+#include "ptx/passes/contract.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -171,6 +172,8 @@ static uint32_t pack_registers(Decoder *decoder, Routine *routine, const Flow *f
 static void decode_routine(Decoder *decoder, Routine *routine) {
     Program *program = decoder->program;
     const Decoding *how = &decoder->how;
+    if (!program->image->module->forbids_contraction)
+        routine->function = contract(&program->arena, decoder->scratch, routine->function);
     if (how->rewrite)
         routine->function =
             how->rewrite(how->context, &program->arena, decoder->scratch, routine->function);

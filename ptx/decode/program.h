@@ -54,7 +54,8 @@ typedef enum { ROW_TID = 0, ROW_WARPID = 4, THREAD_ROWS } ThreadRow;
 typedef struct {
     uint16_t index; // of a row, or of a predicate
     Bank bank;
-    uint8_t negated : 1, wide : 1, written : 1;
+    uint8_t negated : 1; // a predicate, or a source of a contracted sum
+    uint8_t wide : 1, written : 1;
     uint8_t unread : 1; // nothing uses what is written here
     uint8_t absent : 1; // an optional operand that was left out; it reads as zero
 } Slot;
@@ -96,7 +97,8 @@ struct Op {
     };
     union {
         const Op *rejoin; // where lanes that part here meet again, or NULL
-        Handler *general; // of an access, for what its quick handler declines
+        Handler
+            *general; // of an access, for what its quick handler declines; or one that `run` wraps
     };
     const void *table;
     const Instruction *instruction;

@@ -80,11 +80,6 @@ static Operand register_for(const Pass *pass, Variable *variable, bool is_writte
                      .index = variable->number};
 }
 
-#define OWN_COPY(arena, list)                                                               \
-    ((list).items =                                                                         \
-         arena_copy(arena, (list).items, (list).count * sizeof(__typeof__(*(list).items))), \
-     (list).capacity = (list).count)
-
 static void promote_copy(const Pass *pass, Instruction *instruction, Variable *variable) {
     bool stores = is_store(instruction);
     Operand *operands = NEW_ARRAY(pass->arena, Operand, 2);
@@ -108,7 +103,7 @@ static void promote_call(const Pass *pass, Instruction *call) {
 }
 
 static void promote_formals(const Pass *pass, Symbols *formals) {
-    OWN_COPY(pass->arena, *formals);
+    LIST_UNSHARE(pass->arena, *formals);
     FOR_EACH (formal, *formals) {
         Variable *variable = variable_of(pass, *formal);
         if (!variable || variable->stays) continue;
@@ -146,8 +141,8 @@ const Function *promote_parameters(UNUSED void *context, Arena *arena, Arena *sc
             keep_in_memory(&pass, &instruction->operands[i]);
     }
 
-    OWN_COPY(arena, function->instructions);
-    OWN_COPY(arena, function->registers);
+    LIST_UNSHARE(arena, function->instructions);
+    LIST_UNSHARE(arena, function->registers);
     FOR_EACH (instruction, function->instructions) {
         Variable *variable = copied_by(&pass, instruction);
         if (variable && !variable->stays) promote_copy(&pass, instruction, variable);

@@ -122,6 +122,7 @@ static void place_value(Decoder *decoder, Op *op, const Operand *operand, Slot *
     case OPERAND_CONSTANT:
         *slot = operand->type == TYPE_PRED ? truth_slot(operand->value)
                                            : literal_slot(decoder, operand->value, wide);
+        if (op->instruction->contraction == CONTRACTED_SUM) slot->negated = operand->negated;
         break;
     default: *slot = literal_slot(decoder, 0, false); slot->absent = true;
     }

@@ -9,6 +9,7 @@ ALWAYS_INLINE uint64_t f64_bits(double value) { return BIT_CAST(double, uint64_t
 ALWAYS_INLINE double f64_value(uint64_t bits) { return BIT_CAST(uint64_t, double, bits); }
 
 #define F32_SIGN 0x80000000u
+#define F32_SMALLEST_NORMAL 0x00800000u
 #define F32_INFINITY 0x7f800000u
 #define F32_NAN 0x7fffffffu
 

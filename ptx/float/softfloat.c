@@ -62,9 +62,19 @@ static Wide encode(Format f, Rounding rounding, Number n) {
            round_to_units(n, exponent, rounding);
 }
 
+// Whether a finite number is below the smallest normal one after rounding to full precision.
+static bool is_tiny(Format f, Rounding rounding, Number n) {
+    if (!n.significand) return true;
+    int exponent = n.exponent + top_bit(n.significand) - (int)f.fraction_bits;
+    if (exponent >= least_exponent(f)) return false;
+    bool carries = round_to_units(n, exponent, rounding) >> (f.fraction_bits + 1);
+    return exponent + carries < least_exponent(f);
+}
+
 static uint64_t pack(Format f, Rounding rounding, Number n) {
     uint64_t sign = n.negative ? format_sign(f) : 0;
     if (n.infinite) return sign | format_infinity(f);
+    if (f.flushes_results && is_tiny(f, rounding, n)) return sign;
     Wide magnitude = encode(f, rounding, n);
     if (magnitude < format_infinity(f)) return sign | (uint64_t)magnitude;
     bool to_infinity =

@@ -5,6 +5,9 @@
 
 typedef struct {
     unsigned exponent_bits, fraction_bits;
+    // As for .ftz: a result is rounded as if the exponent had no lower limit, and becomes zero if
+    // it is then below the smallest normal number. Some that IEEE 754 rounds up to that number are.
+    bool flushes_results;
 } Format;
 
 #define FORMAT_F16 ((Format){5, 10})

@@ -111,7 +111,8 @@ struct Operand {
     bool negated : 1, is_written : 1;
     bool parenthesized : 1, generic : 1, indexed : 1, minus : 1;
     bool has_offset : 1, is_one_register : 1; // `name+0`; a vector that one name stands for
-    uint8_t mask_byte;                        // 1 + the byte that a mask() in an initialiser takes
+    bool is_synthetic : 1; // a register that a pass added, which has no name in the text
+    uint8_t mask_byte;     // 1 + the byte that a mask() in an initialiser takes
     uint32_t index;
     Place place;
     uint64_t value;
@@ -129,6 +130,14 @@ enum { POINTER_BASE, POINTER_OFFSET, OBJECT_SAMPLER, OBJECT_COORDINATES };
 
 #define NO_REGISTER UINT32_MAX
 
+// What ptx/passes/contract.c has made of an instruction. Besides these, a mul whose factors may be
+// overwritten before a sum needs them has a vector of three results: the product and their copies.
+typedef enum __attribute__((packed)) {
+    NOT_CONTRACTED,
+    CONTRACTED_SUM,     // an add or sub with the operands of an fma; a and c may be `negated`
+    CONTRACTED_PRODUCT, // a mul whose result nothing needs, and which may go to a sink
+} Contraction;
+
 // Operands stand in the order of the form's rules, with the absent ones marked. A call has three:
 // its results, its target and its arguments.
 typedef struct {
@@ -138,6 +147,7 @@ typedef struct {
     uint32_t guard; // a register, or NO_REGISTER
     bool guard_negated;
     bool forbids_unrolling; // of the loop that it is in
+    Contraction contraction;
     Place place;
     SourceLine source;
 } Instruction;
@@ -157,11 +167,20 @@ struct Function {
     Dim3 max_threads, required_threads, required_cluster;
     uint32_t max_registers, min_blocks, max_cluster_blocks;
     bool needs_explicit_cluster, blocks_are_clusters, forbids_unrolling;
+    bool is_for_debugging;    // its text has `.target debug`, so ptxas does not optimise it
     bool leaves_frame_unused; // of a copy that has all its parameters in registers
     // The first thing in it that Heddle cannot run.
     const char *not_built;
     Place not_built_place;
 };
+
+// A pass copies a Function, and then gives the copy its own items of each list that it changes.
+#define LIST_UNSHARE(arena, list)                                                              \
+    do {                                                                                       \
+        (list).items =                                                                         \
+            arena_copy(arena, (list).items, (list).count * sizeof(__typeof__(*(list).items))); \
+        (list).capacity = (list).count;                                                        \
+    } while (0)
 
 typedef struct {
     uint32_t text, index;
@@ -187,6 +206,8 @@ typedef struct {
     LIST(LinkedText) texts;
     unsigned version; // 90 for ISA 9.0
     unsigned target;  // 75 for sm_75
+    // Its container asks ptxas for --fmad=false or for no optimisation, so no mul fuses with a sum.
+    bool forbids_contraction;
     LIST(Function *) functions;
     Symbols variables; // global, constant and shared, whatever their scope
     uint64_t constant_bytes;

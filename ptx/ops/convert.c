@@ -11,9 +11,9 @@ static u64 saturate_integer(u64 value, bool from_signed, Type to) {
     return type_is_signed(to) ? MAX(value, ~low_bits(bits)) : 0;
 }
 
-// .ftz applies only to f32, on either side.
-static u64 flush_single(Modifiers m, Type type, u64 value) {
-    return type == TYPE_F32 ? flush_input(m, FORMAT_F32, value) : value;
+// .ftz applies only to f32, on either side. ptxas drops it from a conversion to f16.
+static u64 flush_source(Modifiers m, u64 a) {
+    return m.source_type == TYPE_F32 && m.type != TYPE_F16 ? flush_input(m, FORMAT_F32, a) : a;
 }
 
 static u64 float_to_integer(Modifiers m, u64 a) {
@@ -26,6 +26,7 @@ static u64 float_to_integer(Modifiers m, u64 a) {
 
 static u64 to_float(Modifiers m, u64 a) {
     Format to = format_of(m.type);
+    to.flushes_results = m.type == TYPE_F32 && m.flags & FLUSH;
     Rounding rounding = (Rounding)m.mode;
     // ptxas makes a move or a shift of these, so a NaN keeps its payload.
     if (!m.flags && m.type == m.source_type && type_bits(m.type) >= 32) return a;
@@ -34,13 +35,13 @@ static u64 to_float(Modifiers m, u64 a) {
                      ? soft_from_integer(to, rounding, a, type_is_signed(m.source_type))
                  : m.flags & TO_WHOLE ? soft_round_to_whole(to, rounding, a)
                                       : soft_convert(to, rounding, format_of(m.source_type), a);
-    return clamp_result(m, to, flush_single(m, m.type, result));
+    return clamp_result(m, to, result);
 }
 
 // The result is extended to 64 bits, for a register that is wider than its type.
 static u64 convert(Modifiers m, u64 a) {
     bool from_signed = type_is_signed(m.source_type);
-    a = flush_single(m, m.source_type, extend(a, type_bits(m.source_type), from_signed));
+    a = flush_source(m, extend(a, type_bits(m.source_type), from_signed));
     if (type_is_float(m.type)) return to_float(m, a);
     if (type_is_float(m.source_type))
         a = float_to_integer(m, a);
@@ -143,6 +144,7 @@ SELECT(cvt) {
         {"cvt.rpi.f32.f32", f32_ceiling},
         {"cvt.f32.f16", f32_from_f16},
         {"cvt.rn.f16.f32", f16_from_f32},
+        {"cvt.rn.ftz.f16.f32", f16_from_f32},
         {"cvt.f64.f32", f64_from_f32},
         {"cvt.rn.f32.f64", f32_from_f64},
         {"cvt.rzi.u32.f32", u32_truncated},

@@ -13,10 +13,13 @@ static int mode_of(Operation operation, int rounding) {
     return (int)operation << 2 | MAX(rounding, 0);
 }
 
+// As an operand of a sum, a NaN keeps its sign.
+static u64 negative_of(Format f, u64 a) { return soft_is_nan(f, a) ? a : a ^ format_sign(f); }
+
 static u64 operate(Operation operation, Format f, Rounding rounding, u64 a, u64 b, u64 c) {
     switch (operation) {
     case ADD: return soft_add(f, rounding, a, b);
-    case SUBTRACT: return soft_add(f, rounding, a, soft_is_nan(f, b) ? b : b ^ format_sign(f));
+    case SUBTRACT: return soft_add(f, rounding, a, negative_of(f, b));
     case MULTIPLY: return soft_multiply(f, rounding, a, b);
     case FMA: return soft_fma(f, rounding, a, b, c);
     case DIVIDE: return soft_divide(f, rounding, a, b);
@@ -25,15 +28,22 @@ static u64 operate(Operation operation, Format f, Rounding rounding, u64 a, u64 
     }
 }
 
-enum { ZEROES_OUT_OF_BOUNDS = FIRST_OWN_FLAG };
+enum {
+    ZEROES_OUT_OF_BOUNDS = FIRST_OWN_FLAG,
+    NEGATES_PRODUCT = FIRST_OWN_FLAG << 1,
+    NEGATES_ADDEND = FIRST_OWN_FLAG << 2
+};
 
 static u64 exact(Modifiers m, Format f, u64 a, u64 b, u64 c) {
     if (m.flags & ZEROES_OUT_OF_BOUNDS &&
         (a == OUT_OF_BOUNDS_NAN || b == OUT_OF_BOUNDS_NAN || c == OUT_OF_BOUNDS_NAN))
         return 0;
+    if (m.flags & NEGATES_PRODUCT) a = negative_of(f, a);
+    if (m.flags & NEGATES_ADDEND) c = negative_of(f, c);
+    f.flushes_results = m.flags & FLUSH;
     u64 result = operate((Operation)(m.mode >> 2), f, (Rounding)(m.mode & 3), flush_input(m, f, a),
                          flush_input(m, f, b), flush_input(m, f, c));
-    return clamp_result(m, f, flush_input(m, f, result));
+    return clamp_result(m, f, result);
 }
 
 ONE_BY_ONE(arithmetic, each_element(exact, modifiers_of(op), a, b, c))
@@ -84,10 +94,39 @@ ALWAYS_INLINE u32 in_f16(Operation operation, u32 a, u32 b, u32 c) {
             WRITE_RESULT(result);                     \
     }
 
+// The host rounds to the spacing of subnormal numbers, so it may give the smallest normal number
+// where .ftz gives zero. Only the exact handler can tell.
+ALWAYS_INLINE bool has_smallest_normal(const f32 *values, LaneMask lanes) {
+    ROW_ALIGNED u32 found[WARP_LANES];
+    FOR_LANES (lane) found[lane] = f32_bits(values[lane]) << 1 == F32_SMALLEST_NORMAL << 1;
+    return lanes_nonzero(found) & lanes;
+}
+
+// Tiny here means above zero, and no more than the smallest normal number.
+ALWAYS_INLINE bool any_nan_or_tiny(const f32 *values) {
+    Words found = {0};
+    UNROLL for (unsigned i = 0; i < WARP_LANES / VECTOR_WORDS; i++) {
+        Words magnitude = ((const Words *)values)[i] & INT32_MAX;
+        found |= magnitude & ~((Floats)magnitude > f32_value(F32_SMALLEST_NORMAL));
+    }
+    return share_bits((Pairs)found, (Pairs)found);
+}
+
+#define IN_F32_FTZ(name, operation, first, third)                                                  \
+    HANDLER(name) {                                                                                \
+        COMPUTE(f32, f32, f32, f32, u32,                                                           \
+                in_f32(operation, f32_flush(first), f32_flush(b), f32_flush(third)))               \
+        if (UNLIKELY(any_nan_or_tiny(result))) {                                                   \
+            if (has_smallest_normal(result, lanes)) return run_alone(arithmetic, op, warp, lanes); \
+            FOR_LANES (lane) result[lane] = f32_canonical(f32_flush(result[lane]));                \
+        }                                                                                          \
+        WRITE_RESULT(result);                                                                      \
+    }
+
 #define ON_HOST(operation)                                          \
     IN_F32(operation##_f32, in_f32(operation, a, b, c))             \
     IN_F64(operation##_f64, arithmetic, in_f64(operation, a, b, c)) \
-    IN_F32(operation##_ftz, f32_flush(in_f32(operation, f32_flush(a), f32_flush(b), f32_flush(c))))
+    IN_F32_FTZ(operation##_ftz, operation, a, c)
 
 #define HALVES_ON_HOST(operation)                                              \
     LANEWISE3(operation##_f16, u32, u32, u32, u32, in_f16(operation, a, b, c)) \
@@ -140,9 +179,18 @@ ALWAYS_INLINE u32 in_bf16(Operation operation, u32 a, u32 b, u32 c) {
     return isnan((f32)wide) ? 0x7fff : bf16_bits(f32_value(bits | inexact));
 }
 
-#define MODIFIED(operation)                             \
-    LANEWISE3(operation##_modified, f32, f32, f32, f32, \
-              modified(operation, variant & 3, variant >> 2, a, b, c))
+#define IN_F32_MODIFIED(name, operation, first, third)                                      \
+    HANDLER(name) {                                                                         \
+        const Modifiers m = BIT_CAST(uint32_t, Modifiers, handy.variant);                   \
+        const u32 mode = m.mode & 3, flags = m.flags;                                       \
+        COMPUTE(f32, f32, f32, f32, u32, modified(operation, mode, flags, first, b, third)) \
+        if (flags & FLUSH && UNLIKELY(has_smallest_normal(result, lanes)))                  \
+            run_alone(arithmetic, op, warp, lanes);                                         \
+        else                                                                                \
+            WRITE_RESULT(result);                                                           \
+    }
+
+#define MODIFIED(operation) IN_F32_MODIFIED(operation##_modified, operation, a, c)
 #define IN_BF16(operation)                                                       \
     MODIFIED(operation)                                                          \
     LANEWISE3(operation##_bf16, u32, u32, u32, u32, in_bf16(operation, a, b, c)) \
@@ -157,30 +205,84 @@ MODIFIED(DIVIDE)
 MODIFIED(RECIPROCAL)
 MODIFIED(ROOT)
 
+// An fma whose first and third sources may be negated, as those of a contracted sum are.
+#define SIGNED(source, bits, signs) ((bits) ^ (handy.rows[source].negation & (signs)))
+#define SIGNED_F32(source, x) f32_value(SIGNED(source, f32_bits(x), F32_SIGN))
+#define SIGNED_F64(source, x) f64_value(f64_bits(x) ^ (u64)handy.rows[source].negation << 63)
+#define SIGNED_HALF(in_type, shift)                                                               \
+    (in_type(FMA, SIGNED(1, a >> (shift), 0x8000), b >> (shift), SIGNED(3, c >> (shift), 0x8000)) \
+     << (shift))
+
+IN_F32(signed_f32, fmaf(SIGNED_F32(1, a), b, SIGNED_F32(3, c)))
+IN_F32_FTZ(signed_ftz, FMA, SIGNED_F32(1, a), SIGNED_F32(3, c))
+IN_F64(signed_f64, arithmetic, fma(SIGNED_F64(1, a), b, SIGNED_F64(3, c)))
+IN_F32_MODIFIED(signed_modified, FMA, SIGNED_F32(1, a), SIGNED_F32(3, c))
+LANEWISE3(signed_f16, u32, u32, u32, u32, SIGNED_HALF(in_f16, 0))
+LANEWISE3(signed_f16x2, u32, u32, u32, u32, SIGNED_HALF(in_f16, 0) | SIGNED_HALF(in_f16, 16))
+LANEWISE3(signed_bf16, u32, u32, u32, u32, SIGNED_HALF(in_bf16, 0))
+LANEWISE3(signed_bf16x2, u32, u32, u32, u32, SIGNED_HALF(in_bf16, 0) | SIGNED_HALF(in_bf16, 16))
+
 #define FOUR(suffix) ADD_##suffix, SUBTRACT_##suffix, MULTIPLY_##suffix, FMA_##suffix
 #define SEVEN(suffix) FOUR(suffix), DIVIDE_##suffix, RECIPROCAL_##suffix, ROOT_##suffix
+#define HANDLER_AMONG(family, suffix, operation, is_signed) \
+    ((is_signed) ? signed_##suffix : ((Handler *[]){family(suffix)})[operation])
+
+static Handler *select_operation(Op *op, const Opcode *opcode, Operation operation) {
+    int rounding = opcode_choice(opcode, "rn|rz|rm|rp");
+    int signs = op->slots[1].negated * NEGATES_PRODUCT | op->slots[3].negated * NEGATES_ADDEND;
+    set_modifiers(op, opcode, mode_of(operation, rounding),
+                  opcode_has(opcode, "oob") * ZEROES_OUT_OF_BOUNDS | signs);
+    unsigned flags = modifiers_of(op).flags & ~(unsigned)signs;
+    Type type = opcode->types[0];
+    if (type == TYPE_F32 && (rounding > ROUND_NEAREST || flags & SATURATE))
+        return HANDLER_AMONG(SEVEN, modified, operation, signs);
+    if (rounding > ROUND_NEAREST) return arithmetic;
+    if (type == TYPE_F32 && flags == FLUSH) return HANDLER_AMONG(SEVEN, ftz, operation, signs);
+    if (flags) return arithmetic;
+    switch (type) {
+    case TYPE_F32: return HANDLER_AMONG(SEVEN, f32, operation, signs);
+    case TYPE_F64: return HANDLER_AMONG(SEVEN, f64, operation, signs);
+    case TYPE_F16: return HANDLER_AMONG(FOUR, f16, operation, signs);
+    case TYPE_F16X2: return HANDLER_AMONG(FOUR, f16x2, operation, signs);
+    case TYPE_BF16: return HANDLER_AMONG(FOUR, bf16, operation, signs);
+    default: return HANDLER_AMONG(FOUR, bf16x2, operation, signs);
+    }
+}
+
+// A mul that also saves its factors for a contracted sum. Its slots are the product, the two copies
+// and the two factors, and any result may share a row with a factor.
+ALWAYS_INLINE void multiply_and_save(const Op *op, const Member *first, const Member *end,
+                                     size_t lane_bytes) {
+    const Slot *slots = op->slots;
+    ROW_ALIGNED u64 factors[2][MAX_GANG][WARP_LANES];
+    for (unsigned i = 0; i < 2; i++)
+        for (const Member *member = first; !slots[1 + i].unread && member < end; member++)
+            copy_row(factors[i][member - first], slot_row(member->warp, slots[3 + i]),
+                     lane_bytes * WARP_LANES);
+    Op multiplication = *op;
+    multiplication.slots = (Slot[FIRST_SLOTS]){slots[0], slots[3], slots[4], slots[4], slots[4]};
+    op->general(&multiplication, first, end);
+    for (unsigned i = 0; i < 2; i++)
+        for (const Member *member = first; !slots[1 + i].unread && member < end; member++)
+            write_row(slot_row(member->warp, slots[1 + i]), factors[i][member - first], lane_bytes,
+                      member->lanes);
+}
+
+static void multiply_and_save_32(const Op *op, const Member *first, const Member *end) {
+    multiply_and_save(op, first, end, sizeof(u32));
+}
+
+static void multiply_and_save_64(const Op *op, const Member *first, const Member *end) {
+    multiply_and_save(op, first, end, sizeof(u64));
+}
 
 SELECT(arithmetic) {
-    Operation operation =
-        opcode_has(opcode, "mad") ? FMA : (Operation)opcode_choice(opcode, OPERATIONS);
-    int rounding = opcode_choice(opcode, "rn|rz|rm|rp");
-    set_modifiers(op, opcode, mode_of(operation, rounding),
-                  opcode_has(opcode, "oob") * ZEROES_OUT_OF_BOUNDS);
-    unsigned flags = modifiers_of(op).flags;
-    Type type = opcode->types[0];
-    if (type == TYPE_F32 && (rounding > ROUND_NEAREST || flags & SATURATE)) {
-        op->variant = flags << 2 | (u32)MAX(rounding, 0);
-        return ((Handler *[]){SEVEN(modified)})[operation];
-    }
-    if (rounding > ROUND_NEAREST) return arithmetic;
-    if (type == TYPE_F32 && flags == FLUSH) return ((Handler *[]){SEVEN(ftz)})[operation];
-    if (flags) return arithmetic;
-    if (type == TYPE_F32) return ((Handler *[]){SEVEN(f32)})[operation];
-    if (type == TYPE_F64) return ((Handler *[]){SEVEN(f64)})[operation];
-    if (type == TYPE_F16) return ((Handler *[]){FOUR(f16)})[operation];
-    if (type == TYPE_BF16) return ((Handler *[]){FOUR(bf16)})[operation];
-    if (type == TYPE_BF16X2) return ((Handler *[]){FOUR(bf16x2)})[operation];
-    return type == TYPE_F16X2 ? ((Handler *[]){FOUR(f16x2)})[operation] : arithmetic;
+    bool is_fma = op->instruction->contraction == CONTRACTED_SUM || opcode_has(opcode, "mad");
+    Handler *handler =
+        select_operation(op, opcode, is_fma ? FMA : (Operation)opcode_choice(opcode, OPERATIONS));
+    if (!op->slots[1].written) return handler;
+    op->general = handler;
+    return BY_WIDTH(multiply_and_save, opcode->types[0]);
 }
 
 // Signs. A GPU adds -0 to the operand, so a NaN comes out as from any sum.

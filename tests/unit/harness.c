@@ -235,6 +235,7 @@ static void add_all_tests(void) {
     add_frontend_tests();
     add_instruction_tests();
     add_oracle_tests();
+    add_contraction_tests();
     add_narrow_tests();
     add_kernel_tests();
     add_legality_tests();

@@ -75,6 +75,7 @@ extern const char *const simd_names[SIMD_COUNT];
 
 void add_instruction_tests(void);
 void add_oracle_tests(void);
+void add_contraction_tests(void);
 void add_instruction_recorders(void);
 void add_oracle_recorders(void);
 void add_narrow_recorders(void);

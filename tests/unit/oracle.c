@@ -7,6 +7,7 @@
 #include "tests/unit/harness.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -112,6 +113,43 @@ static uint64_t float_input(NumberType type, uint64_t *seed) {
            (fractions[next_random(seed) % COUNT_OF(fractions)] & low_bits(fraction_bits));
 }
 
+static int exponent_bias(NumberType type) { return (int)low_bits(type.bits - type.precision - 1); }
+
+// The encoding of a normal number, or of one of its two neighbours.
+static uint64_t float_near(NumberType type, double value, uint64_t *seed) {
+    int exponent = ilogb(value);
+    uint64_t significand = (uint64_t)ldexp(fabs(value), (int)type.precision - 1 - exponent);
+    uint64_t magnitude =
+        ((uint64_t)(exponent + exponent_bias(type) - 1) << (type.precision - 1)) + significand;
+    return (uint64_t)(value < 0) << (type.bits - 1) | (magnitude + next_random(seed) % 3 - 1);
+}
+
+// Makes the result fall within a few units of the smallest normal number, where .ftz decides.
+static void aim_at_underflow(const Question *q, Case *one, uint64_t *seed) {
+    double smallest = ldexp(next_random(seed) & 1 ? 1 : -1, 1 - exponent_bias(q->result));
+    double factor = 2 + ldexp((double)(next_random(seed) >> next_random(seed) % 64), -63);
+    double quarter_units =
+        ldexp((double)(1 + next_random(seed) % 8), -2 - (int)q->result.precision);
+    double inputs[3] = {0};
+    if (says(q, "fma|mad") && next_random(seed) & 1) {
+        inputs[0] = -quarter_units;
+        inputs[1] = inputs[2] = smallest;
+    } else if (says(q, "mul|fma|mad|div")) {
+        inputs[0] = smallest * factor;
+        inputs[1] = says(q, "div") ? factor : 1 / factor;
+    } else if (says(q, "rcp")) {
+        inputs[0] = 1 / smallest;
+    } else if (says(q, "cvt") && q->sources[0].bits > q->result.bits) {
+        inputs[0] = smallest * (1 - quarter_units);
+    }
+    for (unsigned j = 0; inputs[0] != 0 && j < q->source_count; j++) {
+        NumberType type = q->sources[j];
+        one->inputs[j] = 0;
+        for (unsigned k = 0; inputs[j] != 0 && k < type.elements; k++)
+            one->inputs[j] |= float_near(type, inputs[j], seed) << k * type.bits;
+    }
+}
+
 static size_t make_cases(const Question *q, Case *cases) {
     NumberType first = q->sources[0];
     bool exhaustive =
@@ -129,6 +167,9 @@ static size_t make_cases(const Question *q, Case *cases) {
                      low_bits(type.bits))
                     << k * type.bits;
         }
+        // These come a warp at a time, so that other warps take the handlers' usual paths.
+        if (i / 32 % 8 == 3 && first.kind == 'f' && q->result.kind == 'f')
+            aim_at_underflow(q, &cases[i], &seed);
         if (exhaustive) cases[i].inputs[0] = i;
         // Nearly equal operands, for comparisons and for cancellation.
         if (i % 16 == 5 && q->sources[1].bits == first.bits)

@@ -39,8 +39,11 @@ static uint64_t encode(mpfr_t x, NumberType type) {
                    (uint64_t)ldexp(fabs(mpfr_get_d(x, MPFR_RNDN)), (int)-unit));
 }
 
+// In a conversion, .ftz is for f32 alone; and one to f16 ignores it.
 static void flush(const Question *q, mpfr_t x, NumberType type) {
-    bool applies = says(q, "ftz") && type.kind == 'f' && (type.bits == 32 || !says(q, "cvt"));
+    bool gives_f16 = q->result.kind == 'f' && q->result.precision == 11;
+    bool applies =
+        says(q, "ftz") && type.kind == 'f' && (!says(q, "cvt") || (type.bits == 32 && !gives_f16));
     if (applies && mpfr_regular_p(x) && mpfr_get_exp(x) < smallest_unit(type) + type.precision)
         mpfr_set_zero(x, mpfr_sgn(x));
 }
@@ -86,6 +89,9 @@ static int compute(const Question *q, mpfr_t d, mpfr_t *in) {
 }
 
 static void round_into_range(const Question *q, mpfr_t d, int ternary) {
+    // `d` has been rounded to its precision with an unbounded exponent, which is what .ftz judges.
+    flush(q, d, q->result);
+    if (mpfr_zero_p(d)) ternary = 0;
     mpfr_exp_t emin = mpfr_get_emin(), emax = mpfr_get_emax();
     mpfr_set_emin(smallest_unit(q->result) + 1);
     mpfr_set_emax(largest_exponent(q->result));
@@ -94,7 +100,6 @@ static void round_into_range(const Question *q, mpfr_t d, int ternary) {
         mpfr_signbit(d) ? mpfr_nextabove(d) : mpfr_nextbelow(d);
     mpfr_set_emin(emin);
     mpfr_set_emax(emax);
-    flush(q, d, q->result);
     if ((says(q, "sat|relu") && !mpfr_nan_p(d) && mpfr_signbit(d)) ||
         (says(q, "sat") && mpfr_nan_p(d)))
         mpfr_set_zero(d, 1);

@@ -44,23 +44,19 @@ static bool is_address_offset(const Lowering *lowering, const Item *item, const 
     return is_offset;
 }
 
-static bool is_unrounded(const Item *item) {
-    return item->op_class >= CLASS_F16 && !item_is(item, "rn|rz|rm|rp");
-}
-
 static bool is_logic(const Item *item) {
     return item_is(item, "and|or|xor") && item->op_class == CLASS_INT &&
            !item_is(item, "setp|set|lop3");
 }
 
-// FFMA, IMAD, LEA, IADD3, LOP3, and a comparison that also combines predicates.
+// IMAD, LEA, IADD3, LOP3, and a comparison that also combines predicates. FFMA changes results, so
+// the decoder has made it already.
 static bool can_absorb(const Lowering *lowering, const Item *reader, const Item *item) {
     uint32_t sm = lowering->gpu->gpu_compute_capability;
     bool adds = item_is(reader, "add|sub") && !item_is(reader, "cc|sat|atom|red|redux"),
          scales = item_is(item, "shl") && is_number(lowering, operand_of(item, 2));
     if (reader->has_absorbed || is_folded(reader) || reader->op_class > CLASS_F64) return false;
-    if (type_is_float(item_type(item)) && !item_is(item, "setp"))
-        return adds && item_is(item, "mul") && is_unrounded(item) && is_unrounded(reader);
+    if (type_is_float(item_type(item)) && !item_is(item, "setp")) return false;
     if (item_is(item, "cvt"))
         return item->op_class == CLASS_INT &&
                type_bits(item->instruction->opcode->types[1]) == 32 &&
@@ -94,6 +90,7 @@ static bool absorb(Lowering *lowering, const Item *item, const Value *result) {
 
 static bool takes_nothing(Lowering *lowering, const Item *item) {
     const Operand *written = operand_of(item, 0);
+    if (item->instruction->contraction == CONTRACTED_PRODUCT) return true;
     if (item->writes.count && lowering->values[*item->writes.items].is_constant) return true;
     if (is_dead(lowering, item) || only_renames(lowering, item) || is_modifier(item)) return true;
     if (writer_of(lowering, written) != item || item->writes.count != 1) return false;

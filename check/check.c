@@ -96,12 +96,12 @@ static void compare(void *context, UNUSED Arena *scratch) {
 static void pass_on_the_cut(Launch *pass, Launch *launch) {
     if (pass == launch || pass->status != STATUS_CUT_SHORT) return;
     launch_stop(launch, STATUS_CUT_SHORT);
-    for (uint32_t i = 0; i < pass->finding_count; i++)
-        if (pass->findings[i]->kind == FINDING_CUT_SHORT) {
-            launch->findings[launch->finding_count++] = pass->findings[i];
-            pass->findings[i] = pass->findings[--pass->finding_count];
-            return;
-        }
+    for (uint32_t i = 0; i < pass->finding_count; i++) {
+        const Finding *cut = pass->findings[i];
+        if (cut->kind != FINDING_CUT_SHORT) continue;
+        Finding *own = launch_finding(launch, cut->stack.at[0], cut->kind);
+        if (own) *own = *cut;
+    }
 }
 
 static void rerun(const Run *usual, uint64_t schedule) {
@@ -149,7 +149,8 @@ static void run_and_rerun(Run *run) {
 
 void check_run(Launch *launch, const Subject *subject, Checking *checking) {
     Launch rehearsed;
-    Verdict verdict = {.count = 0};
+    Verdict verdict = {0};
+    checking->verdict = &verdict;
     Run run = {.launch = checking->is_rehearsal ? &rehearsed : launch,
                subject,
                checking,
@@ -167,7 +168,8 @@ void check_run(Launch *launch, const Subject *subject, Checking *checking) {
     if (!is_ready || run.launch->status == STATUS_NO_MEMORY) launch_stop(launch, STATUS_NO_MEMORY);
     pass_on_the_cut(run.launch, launch);
     verdict_publish(&verdict, checking);
-    while (verdict.count) free(verdict.findings[--verdict.count]);
+    checking->verdict = NULL;
+    arena_free(&verdict.store.arena);
     if (run.is_rehearsal) launch_release(&rehearsed);
     arena_free(&run.store.arena);
 }

@@ -35,11 +35,15 @@ typedef struct {
     Console *console; // or NULL
     // The last write to this address, unless it is 0, becomes a finding of the kind `mismatch`.
     DeviceAddress sought;
-    void (*publish)(void *context, const Finding *finding);
+    void (*publish)(void *context, Finding *finding);
     void *context;
 
     uint64_t touched_bytes; // of global memory, in whole sectors; counted by CHECK_RACES
+    struct Verdict *verdict;
 } Checking;
 
 // Takes the place of launch_run. Unless it is a rehearsal, the launch has the subject's program.
 void check_run(Launch *launch, const Subject *subject, Checking *checking);
+// The findings so far, while check_run runs on this thread. One whose count is 0 has been
+// published.
+Finding *const *checking_findings(const Checking *checking, uint32_t *count);

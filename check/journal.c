@@ -7,6 +7,7 @@ typedef struct {
     char other[PAGE_BYTES];       // what memory does not hold just now
     uint32_t writers[PAGE_BYTES]; // 1 + the op's position; 0 for a byte that it has not written
     const Op *ops;
+    char *memory; // on the host
 } Page;
 
 void journal_note(const Step *step, const Span *span) {
@@ -18,8 +19,10 @@ void journal_note(const Step *step, const Span *span) {
             void **place = table_place(&run->store, &run->journal.pages, at / PAGE_BYTES);
             page = *place ? *place : (*place = NEW(&run->store.arena, Page));
             page->ops = ops;
+            page->memory = memory_host(run->launch->memory, at) - at % PAGE_BYTES;
         }
-        if (!page->writers[at % PAGE_BYTES]) page->other[at % PAGE_BYTES] = *host_pointer(at);
+        if (!page->writers[at % PAGE_BYTES])
+            page->other[at % PAGE_BYTES] = page->memory[at % PAGE_BYTES];
         page->writers[at % PAGE_BYTES] = (uint32_t)(step->op - ops) + 1;
     }
 }
@@ -27,7 +30,7 @@ void journal_note(const Step *step, const Span *span) {
 void journal_swap(Journal *journal) {
     FOR_ENTRIES (entry, journal->pages) {
         Page *page = entry->value;
-        char *memory = host_pointer(entry->key * PAGE_BYTES);
+        char *memory = page->memory;
         for (size_t i = 0; i < PAGE_BYTES; i++) {
             if (!page->writers[i]) continue;
             char held = memory[i];
@@ -43,7 +46,7 @@ static char usual_byte(const Page *usual, const Page *other, size_t i) {
 }
 
 static void compare_page(uint64_t key, const Page *usual, const Page *other, Difference *found) {
-    const char *memory = host_pointer(key * PAGE_BYTES);
+    const char *memory = (usual ? usual : other)->memory;
     for (size_t i = 0; i < PAGE_BYTES; i++) {
         const Page *writing = other && other->writers[i]   ? other
                               : usual && usual->writers[i] ? usual

@@ -83,9 +83,10 @@ struct BlockShadow {
 };
 
 // The findings of all passes.
-typedef struct {
-    Finding *findings[MAX_FINDINGS];
-    uint32_t count;
+typedef struct Verdict {
+    Store store;
+    Table by_site;
+    LIST(Finding *) findings;
 } Verdict;
 
 // Which bytes of global memory a pass has written, and what they held before.

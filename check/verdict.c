@@ -2,25 +2,18 @@
 #include "check/support/words.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-static bool same_site(const Run *run, const Instruction *a, const Instruction *b) {
-    if (a == b || !a || !b) return a == b;
-    const Module *module = run->launch->program->image->module;
-    SourceFrame x = module_source(module, a), y = module_source(module, b);
-    return x.file && x.file == y.file && x.line == y.line;
+static uint64_t source_key(const Run *run, const Instruction *instruction) {
+    if (!instruction) return 0;
+    SourceFrame source = module_source(run->launch->program->image->module, instruction);
+    return source.file ? mix_keys((uintptr_t)source.file, source.line) : (uintptr_t)instruction;
 }
 
-static Finding *find_earlier(const Run *run, FindingKind kind, const Instruction *at,
-                             const Instruction *related) {
-    for (uint32_t i = 0; i < run->verdict->count; i++) {
-        Finding *earlier = run->verdict->findings[i];
-        const Instruction *a = earlier->stack.at[0], *b = earlier->related.at[0];
-        if (earlier->kind == kind && ((same_site(run, a, at) && same_site(run, b, related)) ||
-                                      (same_site(run, b, at) && same_site(run, a, related))))
-            return earlier;
-    }
-    return NULL;
+// The two accesses of a race make the same site in either order.
+static uint64_t site_key(const Run *run, FindingKind kind, const Instruction *at,
+                         const Instruction *related) {
+    uint64_t a = source_key(run, at), b = source_key(run, related);
+    return mix_keys(mix_keys(MAX(a, b), kind), MIN(a, b));
 }
 
 Finding *finding_count(Run *run, FindingKind kind, const Instruction *at,
@@ -28,15 +21,15 @@ Finding *finding_count(Run *run, FindingKind kind, const Instruction *at,
     Verdict *verdict = run->verdict;
     void **known = table_place(&run->store, &run->sites_reported,
                                mix_keys(mix_keys((uintptr_t)at, kind), (uintptr_t)related));
-    if (!*known) *known = find_earlier(run, kind, at, related);
-    if (!*known && verdict->count == MAX_FINDINGS) *known = NEW(&run->store.arena, Finding);
+    if (!*known) *known = table_find(&verdict->by_site, site_key(run, kind, at, related));
     if (*known) return ((Finding *)*known)->count += !run->is_rerun, NULL;
 
-    Finding *finding = *known = malloc(sizeof *finding);
-    if (!finding) arena_run_out();
+    Finding *finding = *known = NEW(&verdict->store.arena, Finding);
     *finding = (Finding){kind, {1, {at}}, {related != NULL, {related}}, .count = 1};
     if (run->is_rerun) finding_add(finding, "with --schedule %" PRIu64 ", ", run->schedule);
-    return verdict->findings[verdict->count++] = finding;
+    *table_place(&verdict->store, &verdict->by_site, site_key(run, kind, at, related)) = finding;
+    LIST_ADD(&verdict->store.arena, verdict->findings, finding);
+    return finding;
 }
 
 void finding_name_thread(Finding *finding, const Warp *warp, unsigned lane) {
@@ -65,8 +58,13 @@ void finding_add(Finding *finding, const char *format, ...) {
 
 // What happens again afterwards is counted afresh.
 void verdict_publish(Verdict *verdict, const Checking *checking) {
-    for (uint32_t i = 0; i < verdict->count; i++) {
-        if (verdict->findings[i]->count) checking->publish(checking->context, verdict->findings[i]);
-        verdict->findings[i]->count = 0;
+    FOR_EACH (finding, verdict->findings) {
+        if ((*finding)->count) checking->publish(checking->context, *finding);
+        (*finding)->count = 0;
     }
+}
+
+Finding *const *checking_findings(const Checking *checking, uint32_t *count) {
+    *count = checking->verdict->findings.count;
+    return checking->verdict->findings.items;
 }

@@ -28,6 +28,7 @@ typedef struct {
         *against;
     heddle_checking checking; // without its files
     bool traces, debugs;
+    bool requires_cuda, has_requirement;
     heddle_supervision supervision;
     heddle_choice choice;
     bool stops, profiles, estimates_registers, shows_lowered, has_max_error;
@@ -52,9 +53,6 @@ void free_options(Options *options);
 
 // gpus.c
 heddle_gpu *load_gpu(const Options *options, const char *id);
-// From libheddle: the file of a description and those of its bases.
-void heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
-                            void *context);
 uint32_t gpu_value(const heddle_gpu *gpu, const char *section, const char *name);
 double dram_bytes_per_second(const heddle_gpu *gpu);
 const char *evidence_word(const heddle_gpu *gpu);
@@ -91,6 +89,7 @@ bool parse_whole(const char *text, const char **end, uint64_t *value); // decima
 // signals.c
 void handle_signals(void);
 void remove_at_end(const char *path);
+void remove_leftovers(void);                     // those paths, now
 void interrupt_on_signal(heddle_device *device); // instead of ending at once; NULL undoes that
 bool was_interrupted(void);
 void pass_on_interruption(void); // ends by that signal, so that a calling script does too

@@ -1,5 +1,7 @@
 #include "cli/inputs.h"
 
+#include "runtime/process/inheritance.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,18 +13,8 @@ typedef struct {
 } Visit;
 
 char *find_on_path(const char *program) {
-    const char *folders = getenv("PATH");
-    if (!folders) folders = "/bin:/usr/bin";
-    if (strchr(program, '/')) return NULL;
-    for (;; folders++) {
-        int length = (int)strcspn(folders, ":");
-        char *path = formatted("%.*s%s/%s", length, folders, length ? "" : ".", program);
-        struct stat status;
-        if (!stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK)) return path;
-        free(path);
-        folders += length;
-        if (!*folders) return NULL;
-    }
+    char path[PATH_MAX];
+    return !strchr(program, '/') && find_program(program, path) ? checked(strdup(path)) : NULL;
 }
 
 bool is_on_path(const char *program) {

@@ -74,6 +74,13 @@ static void take_checks(Options *options, const char *list) {
     options->checking.checks |= checks;
 }
 
+static void take_requirement(Options *options, const char *answer) {
+    options->requires_cuda = !strcasecmp(answer, "yes");
+    options->has_requirement = true;
+    if (!options->requires_cuda && strcasecmp(answer, "no") != 0)
+        refuse(NULL, "--require-cuda-init needs yes or no, not '%s'", answer);
+}
+
 static void take(Options *options, int option, const char *value) {
     switch (option) {
     case KERNEL: options->kernel = value; break;
@@ -92,6 +99,7 @@ static void take(Options *options, int option, const char *value) {
         break;
     case SCHEDULE: options->checking.schedule = whole(option, value, 0, UINT64_MAX); break;
     case SUPPRESS: add_word(&options->suppressions, value); break;
+    case REQUIRE_CUDA: take_requirement(options, value); break;
     case SARIF: options->sarif = value; break;
     case TRACE: options->traces = true; break;
     case TRACE_BLOCK: options->checking.traced_block = value, options->traces = true; break;
@@ -195,6 +203,8 @@ Options parse_options(Command command, int count, char **words) {
     options.timing |= options.flushes_caches || options.has_pipeline || options.timeline ||
                       options.choice.samples || options.choice.skip || options.choice.count ||
                       options.choice.invocations || (command == EXEC && options.kernel);
+    if (!options.has_requirement)
+        options.requires_cuda = options.checking.checks || options.checking.schedules;
     options.checking.seed = options.seed;
     options.debugs = command == DEBUG;
     if (shows_progress(&options)) options.supervision.terminal = stderr;

@@ -18,7 +18,7 @@ static heddle_device *_Atomic interruptible;
 static atomic_int received;
 
 // The newest go first, so a folder is empty by its turn.
-static void remove_leftovers(void) {
+void remove_leftovers(void) {
     for (const Leftover *leftover = leftovers; leftover; leftover = leftover->older)
         if (unlink(leftover->path)) rmdir(leftover->path);
 }

@@ -24,6 +24,8 @@ const OptionUsage option_table[OPTION_COUNT] = {
                    "rerun each launch in N other orders, and compare"},
     [SCHEDULE] = {"schedule", "NUMBER", RUN | EXEC, "run in the order that such a finding names"},
     [SUPPRESS] = {"suppress", "FILE", RUN | EXEC | REPORT, "leave out the findings that it lists"},
+    [REQUIRE_CUDA] = {"require-cuda-init", "yes|no", EXEC,
+                      "fail if no process uses CUDA; yes by default with --check"},
     [TRACE] = {"trace", NULL, RUN | EXEC, "print each instruction with its results"},
     [TRACE_BLOCK] = {"trace-block", "X[,Y[,Z]]", RUN | EXEC, "only of this block"},
     [TRACE_WARP] = {"trace-warp", "N", RUN | EXEC, "only of this warp of each block"},

@@ -21,6 +21,7 @@ enum {
     SCHEDULES,
     SCHEDULE,
     SUPPRESS,
+    REQUIRE_CUDA,
     TRACE,
     TRACE_BLOCK,
     TRACE_WARP,

@@ -1,7 +1,6 @@
 #include "frontend/parser.h"
 
 #include "frontend/containers/containers.h"
-#include "frontend/containers/resources.h"
 
 #include <locale.h>
 #include <stdlib.h>
@@ -36,17 +35,17 @@ typedef struct {
     const Input *inputs;
     size_t count;
     unsigned sm;
+    FoundTexts found;
 } Loading;
 
 static void gather_texts(Loading *loading) {
     Parser *parser = &loading->parser;
     Module *module = parser->module;
-    Inputs found = {0};
     for (size_t i = 0; i < loading->count; i++)
-        if (!find_texts(parser->scratch, loading->inputs[i], loading->sm, &found, parser->failure))
+        if (!find_texts(parser->scratch, loading->inputs[i], loading->sm, module, &loading->found,
+                        parser->failure))
             arena_escape();
-    for (size_t i = 0; i < loading->count; i++)
-        add_register_counts(parser->scratch, loading->inputs[i], loading->sm, module);
+    Inputs found = loading->found.texts;
     add_grid_barrier_if_needed(parser->scratch, &found);
     const Input *texts = found.items;
     size_t total = 0;
@@ -59,6 +58,8 @@ static void gather_texts(Loading *loading) {
         const char *name = arena_text(parser->arena, texts[i].name, strlen(texts[i].name));
         LIST_ADD(parser->arena, module->texts,
                  (LinkedText){name, (uint32_t)total, (uint32_t)texts[i].bytes});
+        if (i < loading->found.compilations.count)
+            module->texts.items[i].compilation = loading->found.compilations.items[i];
         total += texts[i].bytes + 1;
     }
     char *whole = arena_alloc(parser->arena, total + 1);
@@ -85,6 +86,7 @@ static void load(void *context, Arena *scratch) {
         if (parser->errors) return;
         scope_close(parser);
     }
+    FOR_EACH (holder, loading->found.holders) add_source_lines(scratch, holder, parser->module);
     make_room_for_varying_arguments(parser);
     statics_finish(parser);
 }

@@ -1,5 +1,6 @@
 // Turns PTX text, or a container that holds some, into a checked module.
 #pragma once
+#include "frontend/containers/targets.h"
 #include "ptx/ir/module.h"
 
 // Input past these limits is refused. docs/reference.md lists them.
@@ -21,6 +22,23 @@ typedef struct {
     size_t bytes;
 } Input;
 
-// Links the inputs into one module. Of a fatbin's PTX entries it takes the newest that `sm` can
-// run. Returns NULL on failure; free with module_free.
+// Links the inputs into one module. Of a fatbin it takes the code that a GPU of `sm` would run, or
+// else the oldest. Returns NULL on failure; free with module_free.
 Module *frontend_load(const Input *inputs, size_t count, unsigned sm, Failure *failure);
+
+// nvcc makes nothing older, so older GPUs accept this target as an exception.
+enum { OLDEST_NVCC_SM = 75 };
+
+typedef enum { FITS, FITS_BY_EXCEPTION, DOES_NOT_FIT } Fit;
+
+// Whether the code that frontend_load would take suits the GPU. The rest is set unless it FITS.
+typedef struct {
+    Fit fit;
+    Target target;
+    bool is_cubin, is_text;
+    bool has_bare_cubin; // that suits the GPU, but holds no PTX
+} Suitability;
+
+// False when out of memory. An input that cannot be loaded at all is left for frontend_load to
+// refuse.
+bool frontend_assess(Input input, unsigned sm, Suitability *suitability, Failure *failure);

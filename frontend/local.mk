@@ -1,8 +1,13 @@
 noinst_LTLIBRARIES += libfrontend.la libsyntax.la
 libfrontend_la_SOURCES = \
-	frontend/addresses.c frontend/calls.c frontend/containers/containers.c frontend/containers/containers.h \
-	frontend/containers/fatbin.c frontend/containers/fatbin.h frontend/containers/grid_barrier.c \
-	frontend/containers/resources.c frontend/containers/resources.h frontend/directives.c \
+	frontend/addresses.c frontend/calls.c frontend/containers/choice.c frontend/containers/choice.h \
+	frontend/containers/containers.c frontend/containers/containers.h frontend/containers/cubin.c \
+	frontend/containers/cubin.h frontend/containers/cursor.h frontend/containers/fatbin.c \
+	frontend/containers/fatbin.h frontend/containers/grid_barrier.c \
+	frontend/containers/line_tables.c frontend/containers/line_tables.h \
+	frontend/containers/resources.c frontend/containers/resources.h \
+	frontend/containers/source_lines.c frontend/containers/targets.c \
+	frontend/containers/targets.h frontend/directives.c \
 	frontend/expression.c frontend/frontend.c frontend/frontend.h frontend/initializer.c \
 	frontend/instructions.c frontend/locations.c frontend/names.c frontend/operands.c \
 	frontend/parser.h frontend/shorthand.c frontend/statics.c frontend/variables.c

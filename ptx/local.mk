@@ -10,7 +10,7 @@ libptx_la_SOURCES = \
 	ptx/float/elementary.h ptx/float/host.h ptx/float/softfloat.c ptx/float/softfloat.h \
 	ptx/ir/flow.c ptx/ir/flow.h ptx/ir/forms.def ptx/ir/matrix.h ptx/ir/module.c ptx/ir/module.h \
 	ptx/ir/opcode.c ptx/ir/opcode.h ptx/ir/texture.h ptx/ir/types.c ptx/ir/types.h \
-	ptx/memory/access.c ptx/memory/access.h ptx/memory/mbarrier.h ptx/memory/memory.c \
+	ptx/memory/access.c ptx/memory/access.h ptx/memory/addresses.c ptx/memory/addresses.h ptx/memory/mbarrier.h ptx/memory/memory.c \
 	ptx/memory/memory.h ptx/memory/tensor_map.c ptx/memory/tensor_map.h ptx/ops/once/copy.c \
 	ptx/ops/once/copy.h ptx/ops/once/mbarrier.c ptx/ops/once/narrow.c ptx/ops/once/once.h \
 	ptx/ops/once/stack.c ptx/ops/once/surface.c ptx/ops/once/tensor_copy.c ptx/ops/once/texels.c \

@@ -80,11 +80,11 @@ bool checking_decode(Job *job) {
     return kernel->subject;
 }
 
-static void publish(void *context, const Finding *finding) {
-    heddle_kernel *kernel = context;
-    pthread_mutex_lock(&kernel->module->device->lock);
-    publish_finding(kernel, subject_program(kernel->subject), finding);
-    pthread_mutex_unlock(&kernel->module->device->lock);
+static void publish(void *context, Finding *finding) {
+    Job *job = context;
+    pthread_mutex_lock(&job->module->device->lock);
+    publish_finding(job, subject_program(job->kernel->subject), finding);
+    pthread_mutex_unlock(&job->module->device->lock);
 }
 
 void checking_run(Job *job) {
@@ -96,7 +96,7 @@ void checking_run(Job *job) {
                              (uint64_t)job->grid.occupancy.blocks * device->gpu.gpu_sm_count,
                          .sought = job->sought,
                          .publish = publish,
-                         .context = job->kernel};
+                         .context = job};
     if (!job->sought) {
         checking.checks = wanted->checks;
         checking.first_schedule = (wanted->seed << SCHEDULE_BITS) + 1;
@@ -104,7 +104,9 @@ void checking_run(Job *job) {
         checking.marks = device->marks;
         checking.console = device->console;
     }
+    job->checking = &checking;
     check_run(&job->launch, job->kernel->subject, &checking);
+    job->checking = NULL;
     job->touched_bytes = checking.touched_bytes;
 }
 
@@ -117,11 +119,9 @@ void heddle_note_write(heddle_device *device, void *to, const void *from, size_t
     if (device->marks) marks_copy(device->marks, (uintptr_t)to, (uintptr_t)from, bytes);
 }
 
-static void publish_unplaced(heddle_device *device, FindingKind kind, const char *message) {
+static void report_on_memory(heddle_device *device, FindingKind kind, const char *message) {
     pthread_mutex_lock(&device->lock);
-    if (device->options.on_finding)
-        device->options.on_finding(device->options.context,
-                                   &(heddle_finding){finding_names[kind], message, .count = 1});
+    publish_unplaced(device, kind, NULL, message);
     pthread_mutex_unlock(&device->lock);
 }
 
@@ -133,7 +133,7 @@ void heddle_note_read(heddle_device *device, const void *pointer, size_t bytes) 
     heddle_describe_address(device, host_pointer(address), place, sizeof place);
     snprintf(message, sizeof message, "what the host reads, from %s on, is a kernel's copy of %s",
              place, marks_origin(device->marks, mark));
-    publish_unplaced(device, FINDING_UNINITIALIZED, message);
+    report_on_memory(device, FINDING_UNINITIALIZED, message);
 }
 
 void heddle_check_heap(heddle_device *device) {
@@ -142,7 +142,7 @@ void heddle_check_heap(heddle_device *device) {
     snprintf(message, sizeof message,
              "kernels never free %" PRIu64 " bytes that they took with malloc or new", used);
     if (used && device->options.checking.checks & CHECK_LEAKS)
-        publish_unplaced(device, FINDING_LEAK, message);
+        report_on_memory(device, FINDING_LEAK, message);
 }
 
 void heddle_describe_address(heddle_device *device, const void *pointer, char *text, size_t room) {

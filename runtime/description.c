@@ -14,11 +14,6 @@ heddle_status heddle_gpu_load(const char *id, heddle_gpu **gpu) {
     return status_of(false);
 }
 
-// For the command, which must not write over any of them.
-__attribute__((visibility("default"))) void
-heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
-                       void *context);
-
 void heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
                             void *context) {
     gpu_visit_files(id, visit, context);

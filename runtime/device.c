@@ -92,6 +92,10 @@ void heddle_device_destroy(heddle_device *device) {
     free(device);
 }
 
+void heddle_device_monitor(heddle_device *device, const heddle_monitor *monitor) {
+    device->monitor = *monitor;
+}
+
 double heddle_device_seconds(heddle_device *device) {
     pthread_mutex_lock(&device->lock);
     double seconds = device->seconds;
@@ -107,15 +111,36 @@ heddle_status heddle_allocate(heddle_device *device, size_t bytes, const char *l
     return status_of(allocated);
 }
 
-heddle_status heddle_reserve(heddle_device *device, size_t bytes, size_t alignment,
-                             const char *label, void **pointer) {
+static heddle_status reserve(heddle_device *device, size_t bytes, size_t alignment,
+                             const char *label, bool is_for_host, void **pointer) {
     DeviceAddress address = 0;
     bool reserved =
         alignment & (alignment - 1)
             ? fail(last_failure(), STATUS_BAD_INPUT, "%zu is not a power of two", alignment)
-            : memory_reserve(&device->memory, bytes, alignment, label, &address, last_failure());
+            : memory_reserve(&device->memory, bytes, alignment, label, is_for_host, &address,
+                             last_failure());
     *pointer = host_pointer(address);
     return status_of(reserved);
+}
+
+heddle_status heddle_reserve(heddle_device *device, size_t bytes, size_t alignment,
+                             const char *label, void **pointer) {
+    return reserve(device, bytes, alignment, label, true, pointer);
+}
+
+heddle_status heddle_reserve_hidden(heddle_device *device, size_t bytes, size_t alignment,
+                                    const char *label, void **pointer) {
+    return reserve(device, bytes, alignment, label, false, pointer);
+}
+
+heddle_status heddle_hide_memory(heddle_device *device) {
+    return status_of(memory_hide(&device->memory) ||
+                     fail(last_failure(), STATUS_NO_MEMORY,
+                          "the host has too few addresses to hide device memory"));
+}
+
+void *heddle_host_view(heddle_device *device, const void *pointer) {
+    return memory_host(&device->memory, (uintptr_t)pointer);
 }
 
 heddle_status heddle_free(heddle_device *device, void *pointer) {
@@ -127,8 +152,20 @@ heddle_status heddle_free(heddle_device *device, void *pointer) {
 }
 
 heddle_status heddle_grant(heddle_device *device, void *pointer, size_t bytes, bool allowed) {
-    return status_of(memory_grant(&device->memory, (Extent){(uintptr_t)pointer, bytes}, allowed,
+    return status_of(memory_grant(&device->memory, (Extent){(uintptr_t)pointer, bytes},
+                                  allowed ? READ_AND_WRITE : NO_ACCESS, last_failure()));
+}
+
+heddle_status heddle_grant_reading(heddle_device *device, void *pointer, size_t bytes) {
+    return status_of(memory_grant(&device->memory, (Extent){(uintptr_t)pointer, bytes}, READ_ONLY,
                                   last_failure()));
+}
+
+bool heddle_is_read_only(heddle_device *device, const void *pointer, size_t bytes) {
+    DeviceAddress address = (uintptr_t)pointer;
+    MappedExtent writable = memory_mapped(&device->memory, address, true);
+    return extent_holds(memory_extent(&device->memory, address), address, bytes) &&
+           !extent_holds((Extent){writable.start, writable.bytes}, address, bytes);
 }
 
 heddle_status heddle_lend(heddle_device *device, void *pointer, size_t bytes) {

@@ -165,7 +165,7 @@ heddle_status heddle_module_bind(heddle_module *module, const char *name,
                                  const heddle_texture *texture) {
     const Symbol *symbol = find_reference(module, name);
     if (!symbol) return status_of(false);
-    void *bytes = host_pointer(module->image.variables[symbol->index]);
+    void *bytes = memory_host(&module->device->memory, module->image.variables[symbol->index]);
     memcpy(bytes, symbol->initial.items, symbol->bytes);
     if (!texture) return HEDDLE_OK;
     heddle_texture own = *texture;

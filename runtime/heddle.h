@@ -48,6 +48,8 @@ typedef enum {
  */
 const char *heddle_error(void);
 const char *heddle_version(void);
+/* The version and the linker's build ID of this library, as in "0.1.0+3fa85c2e91b7d046". */
+const char *heddle_build(void);
 
 /* The one of `words`, which end in NULL, that a mistyped word was likely meant to be; or NULL. */
 const char *heddle_closest(const char *typed, const char *const *words);
@@ -62,6 +64,10 @@ const char *heddle_gpu_built_in(size_t index);
 /* `id` is a built-in name or the path of a description. */
 heddle_status heddle_gpu_load(const char *id, heddle_gpu **gpu);
 void heddle_gpu_free(heddle_gpu *gpu);
+
+/* Visits the file of a description and those of its bases, as far as they can be read. */
+void heddle_gpu_visit_files(const char *id, void (*visit)(void *context, const char *path),
+                            void *context);
 
 /* Changes one key, as in "l2.size_kib=4096". Getting a key whose value is a word gives the word's
  * position among those that the key allows. */
@@ -144,7 +150,9 @@ typedef struct {
     uint64_t touched_bytes;       /* of global memory, in whole sectors, where races are checked */
     const heddle_moment *moments; /* up to 64, over the blocks that were timed */
     size_t moment_count;
-    unsigned device; /* its ordinal; also without timing */
+    unsigned device; /* its ordinal; this and the rest come without timing too */
+    uint64_t number; /* of launches on that device before it */
+    uint64_t stream; /* from heddle_launch_options */
 } heddle_launch_record;
 
 /* A place in a kernel, or a call that led there. An inlined function has a frame too. */
@@ -277,10 +285,30 @@ void heddle_device_resume(heddle_device *device);
 /* Cuts short its launches, and any later ones. A signal handler may call this. */
 void heddle_device_interrupt(heddle_device *device);
 
+/* Further callbacks, for a caller that suppresses findings, or whose process may be killed. They
+ * get the `context` of the device's options, and any may be NULL. */
+typedef struct {
+    /* Takes the place of on_finding. It returns false for a finding that it suppresses, which then
+     * does not count toward a launch's limit. `running` is NULL, except in a snapshot. */
+    bool (*on_finding)(void *context, const heddle_finding *finding,
+                       const heddle_launch_record *running);
+    /* A long launch gives a snapshot about ten times a second: its findings so far, and then this
+     * call with the place of one thread. The snapshot replaces the last, and the launch's own
+     * findings and record replace it in turn. Returning true cuts the launch short. */
+    bool (*on_snapshot)(void *context, const heddle_launch_record *running,
+                        const heddle_finding *place);
+    /* A kernel has tried so many times to launch a grid that the device runtime refused. */
+    void (*on_refusal)(void *context, const char *kernel, const char *message, uint64_t count);
+} heddle_monitor;
+
+/* Call it before the device's first launch. */
+void heddle_device_monitor(heddle_device *device, const heddle_monitor *monitor);
+
 /* The predicted time of all its launches so far; 0 without timing. */
 double heddle_device_seconds(heddle_device *device);
 
-/* Memory. The host reads and writes device memory through the same pointers as kernels do. */
+/* Memory. The host reads and writes device memory through the same pointers as kernels do, unless
+ * it is hidden. */
 
 /* The bytes are zero, and aligned to 64 KiB. `label` names them in findings, and may be NULL. */
 heddle_status heddle_allocate(heddle_device *device, size_t bytes, const char *label,
@@ -296,6 +324,22 @@ heddle_status heddle_reserve(heddle_device *device, size_t bytes, size_t alignme
 /* Says whether a device's kernels can reach an allocation of its own or of a sibling, or a part of
  * one that is cut at multiples of 64 KiB. */
 heddle_status heddle_grant(heddle_device *device, void *pointer, size_t bytes, bool allowed);
+
+/* The same, for kernels that may read the bytes but not write them. */
+heddle_status heddle_grant_reading(heddle_device *device, void *pointer, size_t bytes);
+/* Whether its kernels can read all the bytes, but cannot write them all. */
+bool heddle_is_read_only(heddle_device *device, const void *pointer, size_t bytes);
+
+/* From now on, the host faults when it dereferences a pointer to the memory that this device or a
+ * sibling allocates, as it does with a GPU. That includes modules' variables and the heap, but not
+ * what heddle_reserve gives. */
+heddle_status heddle_hide_memory(heddle_device *device);
+/* Like heddle_reserve, but the bytes are hidden wherever those of heddle_allocate are. */
+heddle_status heddle_reserve_hidden(heddle_device *device, size_t bytes, size_t alignment,
+                                    const char *label, void **pointer);
+/* Where the host can read, write or map the bytes at any pointer. Unless they are hidden, that is
+ * the pointer itself. */
+void *heddle_host_view(heddle_device *device, const void *pointer);
 
 /* Lets the kernels of a device and its siblings reach the caller's own memory. Lending 0 bytes at
  * the same pointer ends that. */
@@ -403,6 +447,20 @@ heddle_status heddle_module_link(heddle_device *device, const heddle_input *inpu
                                  heddle_module **module);
 void heddle_module_unload(heddle_module *module);
 
+/* Loading takes code for any target. This fails where a driver would refuse the code for this GPU:
+ * with HEDDLE_BAD_INPUT for PTX text, and else with HEDDLE_UNSUPPORTED. As an exception, GPUs older
+ * than sm_75 accept that target, since nvcc makes nothing older. */
+heddle_status heddle_module_check(heddle_device *device, const heddle_input *inputs, size_t count,
+                                  bool *needs_exception);
+
+/* Before any kernel of the module is used, says that the driver was asked not to optimise it. Then
+ * no mul fuses with an add in the PTX that came without a cubin. */
+void heddle_module_disable_optimization(heddle_module *module);
+
+/* A sentence for the user where the module's code is not quite what a GPU would run; NULL past the
+ * last. */
+const char *heddle_module_note(const heddle_module *module, size_t index);
+
 typedef struct {
     unsigned isa_version; /* 90 for PTX ISA 9.0 */
     unsigned target;      /* 75 for sm_75 */
@@ -442,6 +500,10 @@ typedef struct {
     bool is_array; /* a struct passed by value is an array of "b8" */
     size_t offset; /* where the parameters are packed together */
 } heddle_parameter;
+
+/* A symbol as the source has it, with its parameters. The caller frees it. NULL when out of memory.
+ */
+char *heddle_demangle(const char *symbol);
 
 const char *heddle_kernel_symbol(const heddle_kernel *kernel); /* as in the PTX */
 const char *heddle_kernel_name(heddle_kernel *kernel);         /* demangled */
@@ -500,6 +562,19 @@ typedef struct heddle_pending heddle_pending;
  * the kernel's module is unloaded. */
 heddle_status heddle_launch_begin(heddle_kernel *kernel, const heddle_shape *shape,
                                   void *const *arguments, double seconds, heddle_pending **pending);
+
+/* What a launch takes from the CUDA stream and context that it is in. */
+typedef struct {
+    uint64_t stream; /* for its record */
+    /* As cudaLimitStackSize. Recursion or alloca past it stops the kernel; a stack whose size is
+     * known beforehand always fits. 0 leaves only Heddle's own limit. */
+    size_t stack_bytes;
+} heddle_launch_options;
+
+heddle_status heddle_launch_begin_with(heddle_kernel *kernel, const heddle_shape *shape,
+                                       void *const *arguments, double seconds,
+                                       const heddle_launch_options *options,
+                                       heddle_pending **pending);
 
 /* Runs for about that long, or until a grid ends or launches another. Gives the device's clock. */
 double heddle_device_advance(heddle_device *device, double seconds);

@@ -16,6 +16,10 @@ struct heddle_pending {
     bool has_had_children;
     DeviceAddress sought; // see heddle_launch_seeking
     uint64_t touched_bytes;
+    heddle_launch_options options; // of a root
+    const Checking *checking;      // while the checkers run it
+    uint32_t counted_findings, withheld_findings;
+    _Atomic double snapshot_due_at; // in seconds from its root's start
 
     Job *root, *parent;
     Child *issued;        // what its parent asked for
@@ -61,7 +65,10 @@ void supervision_end(const Job *job); // of its own grid
 
 // publishing.c. These expect the device to be locked.
 
-void publish_finding(heddle_kernel *kernel, const Program *program, const Finding *finding);
+void publish_finding(Job *job, const Program *program, Finding *finding);
 void publish_findings(Job *job);
+void publish_unplaced(const heddle_device *device, FindingKind kind, const char *kernel,
+                      const char *message);
+bool publish_snapshot(const Job *job, Block *block); // true where the launch is to be cut short
 void publish_launch(const Job *job);
 Watching device_watching(heddle_device *device);

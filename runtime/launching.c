@@ -8,10 +8,11 @@
 enum { GRID_WORKSPACE_BYTES = 16, MAX_CHILDREN_IN_MODEL = 256 };
 
 // A child that needs something that is not built is let through, so that running it says what.
-static bool can_launch(void *module, const Child *child) {
+static const char *refusal_of(void *module, const Child *child) {
     heddle_shape shape = shape_of_child(child);
-    return heddle_launch_check(module_kernel_of(module, child->kernel), &shape) !=
-           HEDDLE_BAD_LAUNCH;
+    heddle_status status = heddle_launch_check(module_kernel_of(module, child->kernel), &shape);
+    return status == HEDDLE_BAD_LAUNCH ? strstr(heddle_error(), "error: ") + strlen("error: ")
+                                       : NULL;
 }
 
 static Hardware hardware_of(const Gpu *gpu) {
@@ -37,13 +38,16 @@ static bool check(Job *job, void *const *arguments) {
                            .first_cycle = device->untimed_cycles,
                            .print = job->sought ? NULL : device->options.on_print,
                            .print_context = device->options.context,
-                           .can_launch = can_launch,
+                           .refusal_of = refusal_of,
                            .launch_context = job->module,
                            .device_ordinal = device->options.ordinal,
                            .supervisor = supervisor_of(job)};
     job->grid = (Grid){&job->launch, .name = kernel_name(kernel), .arrives_at = job->earliest,
                        .priority = job->shape.priority};
     bool possible = check_launch(kernel, &job->shape, &job->launch, &job->grid.occupancy);
+    if (kernel->frame_sizes && job->root->options.stack_bytes)
+        job->launch.stack = (StackLimit){kernel->frame_sizes,
+                                         MAX(job->root->options.stack_bytes, kernel->local_bytes)};
     job->grid.schedule = kernel->schedule;
     job->grid.sample.is_wanted = device->options.choice.samples;
     if (possible && job == job->root && !job->sought) choose_treatment(job);
@@ -98,10 +102,20 @@ static bool prepare_child(Job *job) {
     void **arguments = calloc(parameters->count + 1, sizeof *arguments);
     if (!arguments) return out_of_memory();
     for (uint32_t i = 0; i < parameters->count; i++)
-        arguments[i] = host_pointer(job->issued->parameters + parameters->items[i]->offset);
+        arguments[i] = memory_host(&job->module->device->memory,
+                                   job->issued->parameters + parameters->items[i]->offset);
     bool prepared = prepare(job, arguments);
     free(arguments);
     return prepared;
+}
+
+static void run_transfer(heddle_device *device, const Child *child) {
+    char *to = memory_host(&device->memory, child->to);
+    if (child->from)
+        memmove(to, memory_host(&device->memory, child->from), child->bytes);
+    else
+        memset(to, child->fill, child->bytes);
+    heddle_note_write(device, host_pointer(child->to), host_pointer(child->from), child->bytes);
 }
 
 // True for a grid that must now run. Anything else has ended.
@@ -111,9 +125,7 @@ static bool start_child(Job *job, Jobs *ready) {
         if (prepare_child(job)) return true;
         job_fail(job);
     } else if (!job->root->status) {
-        child->from ? memmove(child->to, child->from, child->bytes)
-                    : memset(child->to, child->fill, child->bytes);
-        heddle_note_write(job->module->device, child->to, child->from, child->bytes);
+        run_transfer(job->module->device, child);
     }
     job->ended_at = job->earliest;
     job_end(job, ready);
@@ -231,11 +243,12 @@ static Cycle cycle_at(const heddle_device *device, double seconds) {
 }
 
 static heddle_status begin(heddle_kernel *kernel, const heddle_shape *shape, void *const *arguments,
-                           double seconds, DeviceAddress sought, heddle_pending **pending) {
+                           double seconds, heddle_launch_options options, DeviceAddress sought,
+                           heddle_pending **pending) {
     heddle_device *device = kernel->module->device;
     Job *job = *pending = calloc(1, sizeof *job);
     if (!job) return status_of(out_of_memory());
-    *job = (Job){kernel->module, kernel, *shape, .sought = sought, .root = job};
+    *job = (Job){kernel->module, kernel, *shape, .sought = sought, .options = options, .root = job};
     Timed *timed = &device->timed;
     if (device->model) {
         pthread_mutex_lock(&timed->lock);
@@ -252,7 +265,14 @@ static heddle_status begin(heddle_kernel *kernel, const heddle_shape *shape, voi
 heddle_status heddle_launch_begin(heddle_kernel *kernel, const heddle_shape *shape,
                                   void *const *arguments, double seconds,
                                   heddle_pending **pending) {
-    return begin(kernel, shape, arguments, seconds, 0, pending);
+    return begin(kernel, shape, arguments, seconds, (heddle_launch_options){0}, 0, pending);
+}
+
+heddle_status heddle_launch_begin_with(heddle_kernel *kernel, const heddle_shape *shape,
+                                       void *const *arguments, double seconds,
+                                       const heddle_launch_options *options,
+                                       heddle_pending **pending) {
+    return begin(kernel, shape, arguments, seconds, *options, 0, pending);
 }
 
 double heddle_device_advance(heddle_device *device, double seconds) {
@@ -293,7 +313,8 @@ heddle_status heddle_launch_end(heddle_pending *pending, double *seconds) {
 heddle_status heddle_launch_seeking(heddle_kernel *kernel, const heddle_shape *shape,
                                     void *const *arguments, const void *sought) {
     heddle_pending *pending;
-    heddle_status status = begin(kernel, shape, arguments, -1, (uintptr_t)sought, &pending);
+    heddle_status status = begin(kernel, shape, arguments, -1, (heddle_launch_options){0},
+                                 (uintptr_t)sought, &pending);
     return pending ? heddle_launch_end(pending, NULL) : status;
 }
 

@@ -75,7 +75,9 @@ void module_release(heddle_module *module) {
         subject_free(module->kernels[i].subject);
         precedents_free(module->kernels[i].precedents);
         free(module->kernels[i].name);
+        free(module->kernels[i].frame_sizes);
     }
+    arena_free(&module->assembled.arena);
     image_destroy(&module->image, &module->device->memory);
     module_free(module->parsed);
     free(module);
@@ -95,6 +97,15 @@ heddle_module_info heddle_module_describe(const heddle_module *module) {
                                 parsed->constant_bytes};
 }
 
+void heddle_module_disable_optimization(heddle_module *module) {
+    FOR_EACH (text, module->parsed->texts)
+        text->compilation.forbids_contraction |= !text->compilation.has_cubin;
+}
+
+const char *heddle_module_note(const heddle_module *module, size_t index) {
+    return index < module->parsed->notes.count ? module->parsed->notes.items[index] : NULL;
+}
+
 heddle_kernel *heddle_module_kernel(heddle_module *module, size_t index) {
     return index < module->kernel_count ? &module->kernels[index] : NULL;
 }
@@ -110,6 +121,8 @@ const char *heddle_kernel_name(heddle_kernel *kernel) {
     pthread_mutex_unlock(&kernel->module->device->lock);
     return name;
 }
+
+char *heddle_demangle(const char *symbol) { return demangled(symbol, true) ?: strdup(symbol); }
 
 const char *heddle_kernel_symbol(const heddle_kernel *kernel) { return kernel->function->name; }
 

@@ -47,6 +47,7 @@ struct heddle_device {
     Chooser chooser;
     Gpu gpu;
     heddle_options options;
+    heddle_monitor monitor;
     const Simd *simd;
     uint64_t least_blocks_to_streamline;
     Memory memory;
@@ -71,6 +72,10 @@ struct heddle_kernel {
     Subject *subject;     // decoded again for the checkers, when first needed
     uint32_t registers;
     RegisterSource register_source;
+    bool was_assembled;    // by ptxas, whether or not that gave anything
+    bool has_stack_use;    // The next two have been worked out.
+    uint32_t local_bytes;  // of each thread's stack, as far as that is known before it runs
+    uint32_t *frame_sizes; // on a GPU, by Function.index; NULL where the stack has a known bound
     uint64_t launches;
     Precedent *precedents;
 };
@@ -80,6 +85,11 @@ struct heddle_module {
     heddle_module *next;
     Module *parsed;
     Image image;
+    struct {
+        Arena arena;
+        ResourceList resources;
+        size_t kernel_count;
+    } assembled; // what ptxas has made of its kernels
     size_t kernel_count;
     heddle_kernel kernels[];
 };
@@ -105,6 +115,12 @@ heddle_kernel *module_kernel_of(heddle_module *module, const Function *function)
 // registers.c
 extern const char *const register_source_names[];
 void find_registers(heddle_kernel *kernel); // leaves 0 where it must be estimated
+// The list that has a kernel: that of its own cubin, or else of ptxas. NULL where neither has it.
+const ResourceList *resources_with(heddle_kernel *kernel, bool may_assemble);
+const FunctionResources *resources_named(const ResourceList *list, const char *name); // or NULL
+
+// stacks.c. Sets `local_bytes` and `frame_sizes` of a decoded kernel. False when out of memory.
+bool find_stack_use(heddle_kernel *kernel);
 
 // checking.c
 bool checking_set_up(heddle_device *device);

@@ -1,12 +1,13 @@
 // Hands what a launch has found and cost to the device's callbacks.
 #include "runtime/jobs.h"
 
+#include "ptx/exec/warp.h"
 #include "ptx/support/names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHOWN_PTX_BYTES = 120 };
+enum { SHOWN_PTX_BYTES = 120, MAX_COUNTED_FINDINGS = 100 };
 typedef char PtxText[SHOWN_PTX_BYTES + 1];
 
 _Static_assert(sizeof(heddle_cost) == sizeof(Cost) && (int)HEDDLE_STATES == STATE_COUNT &&
@@ -68,14 +69,32 @@ static void free_frames(Frames *all) {
     while (all->count) free(all->demangled[--all->count]);
 }
 
-void publish_finding(heddle_kernel *kernel, const Program *program, const Finding *finding) {
-    const heddle_options *options = &kernel->module->device->options;
-    if (!options->on_finding) return;
-    const Module *module = kernel->module->parsed;
-    heddle_finding record = {finding_names[finding->kind], finding->message, kernel_name(kernel),
-                             finding->count};
+// Gets a finding's record, which lasts until it returns.
+typedef bool Receiver(const heddle_device *device, const heddle_finding *record,
+                      const heddle_launch_record *running);
+
+// False where the caller has suppressed the finding.
+static bool receive_finding(const heddle_device *device, const heddle_finding *record,
+                            const heddle_launch_record *running) {
+    void *context = device->options.context;
+    if (device->monitor.on_finding) return device->monitor.on_finding(context, record, running);
+    if (device->options.on_finding && !running) device->options.on_finding(context, record);
+    return true;
+}
+
+static bool receive_place(const heddle_device *device, const heddle_finding *record,
+                          const heddle_launch_record *running) {
+    return device->monitor.on_snapshot(device->options.context, running, record);
+}
+
+static bool deliver(const Job *job, const Program *program, const Finding *finding,
+                    Receiver *receive, const heddle_launch_record *running) {
+    const heddle_device *device = job->module->device;
+    const Module *module = job->module->parsed;
+    heddle_finding record = {finding_names[finding->kind], finding->message,
+                             kernel_name(job->kernel), finding->count};
     const Instruction *instruction = finding->stack.at[0];
-    if (!instruction) return options->on_finding(options->context, &record);
+    if (!instruction) return receive(device, &record, running);
     const char *start = module->text + instruction->place.offset, *line = start;
     while (line > module->text && line[-1] != '\n') line--;
     PtxText text;
@@ -101,15 +120,93 @@ void publish_finding(heddle_kernel *kernel, const Program *program, const Findin
                               related.count,
                               other.file,
                               other.line};
-    options->on_finding(options->context, &record);
+    bool answer = receive(device, &record, running);
     free_frames(&stack), free_frames(&related);
+    return answer;
+}
+
+void publish_unplaced(const heddle_device *device, FindingKind kind, const char *kernel,
+                      const char *message) {
+    receive_finding(device, &(heddle_finding){finding_names[kind], message, kernel, 1}, NULL);
+}
+
+// A kernel may expect a launch of its own to be refused, so that is a finding only with checks.
+static bool is_finding(const Job *job, const Finding *finding) {
+    return finding->kind != FINDING_REFUSED_LAUNCH || job->module->device->options.checking.checks;
+}
+
+// The fault that has stopped a launch is reported even past the limit.
+void publish_finding(Job *job, const Program *program, Finding *finding) {
+    bool is_new = finding->publication == UNPUBLISHED,
+         is_limited = !finding->stopped_launch && !job->sought;
+    if (is_new && is_limited && job->counted_findings >= MAX_COUNTED_FINDINGS) {
+        finding->publication = WITHHELD;
+        job->withheld_findings++;
+    }
+    if (finding->publication == WITHHELD) return;
+    finding->publication = PUBLISHED;
+    if (deliver(job, program, finding, receive_finding, NULL) && is_new) job->counted_findings++;
 }
 
 void publish_findings(Job *job) {
     Launch *launch = &job->launch;
-    qsort(launch->findings, launch->finding_count, sizeof(Finding *), by_place);
-    for (uint32_t i = 0; i < launch->finding_count; i++)
-        publish_finding(job->kernel, launch->program, launch->findings[i]);
+    if (launch->findings)
+        qsort(launch->findings, launch->finding_count, sizeof(Finding *), by_place);
+    const heddle_device *device = job->module->device;
+    for (uint32_t i = 0; i < launch->finding_count; i++) {
+        Finding *finding = launch->findings[i];
+        if (finding->kind == FINDING_REFUSED_LAUNCH && device->monitor.on_refusal)
+            device->monitor.on_refusal(device->options.context, kernel_name(job->kernel),
+                                       finding->message, finding->count);
+        if (is_finding(job, finding)) publish_finding(job, launch->program, finding);
+    }
+    if (!job->withheld_findings) return;
+    char message[160];
+    snprintf(message, sizeof message,
+             "a launch has reached its limit of %d findings, and %u more are not reported",
+             MAX_COUNTED_FINDINGS, job->withheld_findings);
+    publish_unplaced(device, FINDING_LIMIT, kernel_name(job->kernel), message);
+}
+
+// The part of a launch's record that needs no timing. `pass` may be a checker's rerun.
+static heddle_launch_record untimed_record(const Job *job, const Launch *pass) {
+    return (heddle_launch_record){.kernel = kernel_name(job->kernel),
+                                  .grid = job->shape.grid,
+                                  .block = job->shape.block,
+                                  .warp_instructions = pass->warp_instructions,
+                                  .thread_instructions = pass->thread_instructions,
+                                  .touched_bytes = job->touched_bytes,
+                                  .device = job->module->device->options.ordinal,
+                                  .number = pass->number,
+                                  .stream = job->root->options.stream};
+}
+
+static void preview_findings(const Job *job, const Program *program, Finding *const *findings,
+                             uint32_t count, const heddle_launch_record *running) {
+    uint32_t counted = job->counted_findings;
+    for (uint32_t i = 0; i < count && counted < MAX_COUNTED_FINDINGS; i++)
+        if (findings[i]->count && is_finding(job, findings[i]))
+            counted += deliver(job, program, findings[i], receive_finding, running);
+}
+
+bool publish_snapshot(const Job *job, Block *block) {
+    Launch *pass = block->launch;
+    heddle_launch_record running = untimed_record(job, pass);
+    if (job->checking) {
+        uint32_t count;
+        Finding *const *findings = checking_findings(job->checking, &count);
+        preview_findings(job, pass->program, findings, count, &running);
+    }
+    pthread_mutex_lock(&pass->lock);
+    preview_findings(job, pass->program, pass->findings, pass->finding_count, &running);
+    pthread_mutex_unlock(&pass->lock);
+
+    ThreadPlace thread = block_running_thread(block);
+    Finding place = {FINDING_CUT_SHORT, .count = 1};
+    size_t used = finding_place(&place, thread.warp, thread.op, thread.lane);
+    snprintf(place.message + used, sizeof place.message - used,
+             "it was last seen here, and its process ended before the launch did");
+    return deliver(job, pass->program, &place, receive_place, &running);
 }
 
 // A function's exit is charged to its last instruction.
@@ -152,15 +249,9 @@ void publish_launch(const Job *job) {
     const Launch *launch = &job->launch;
     const Grid *grid = &job->grid;
     if (!device->options.on_launch) return;
-    heddle_launch_record record = {kernel_name(job->kernel),
-                                   job->shape.grid,
-                                   job->shape.block,
-                                   launch->warp_instructions,
-                                   launch->thread_instructions,
-                                   !launch_has_stopped(launch),
-                                   job->treatment != UNTIMED && !launch_has_stopped(launch)};
-    record.touched_bytes = job->touched_bytes;
-    record.device = device->options.ordinal;
+    heddle_launch_record record = untimed_record(job, launch);
+    record.finished = !launch_has_stopped(launch);
+    record.timed = record.finished && job->treatment != UNTIMED;
     heddle_metric metrics[MAX_METRICS];
     heddle_moment moments[MAX_MOMENTS];
     heddle_line *lines = NULL;

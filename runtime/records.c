@@ -107,6 +107,7 @@ char *heddle_launch_json(const heddle_launch_record *record) {
                   record->finished, "warp_instructions", (json_int_t)record->warp_instructions,
                   "thread_instructions", (json_int_t)record->thread_instructions);
     add_count(value, "device", record->device, false);
+    add_count(value, "stream", record->stream, false);
     add_count(value, "touched_bytes", record->touched_bytes, false);
     if (record->timed) json_object_update_new(value, timing_value(record));
     if (record->timed)

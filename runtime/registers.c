@@ -1,67 +1,120 @@
-// Finds out how many registers NVIDIA's compiler gives a kernel.
+// Finds out what NVIDIA's compiler gives a kernel: from the program's own cubin, or by running
+// ptxas.
 #include "runtime/objects.h"
 
+#include "frontend/containers/resources.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { HOPPER = 90 };
+// Linux allows an argument 128 KiB.
+enum { HOPPER = 90, MOST_ENTRY_BYTES = 120 << 10 };
 
 const char *const register_source_names[] = {"estimate", "ptxas", "cubin"};
 
-static FILE *copy_of_text(const heddle_kernel *kernel) {
-    const Module *module = kernel->module->parsed;
-    const LinkedText *text = module->texts.items;
-    while (kernel->function->place.offset > text->start + text->bytes) text++;
-    FILE *file = tmpfile();
-    if (file) fwrite(module->text + text->start, 1, text->bytes, file), fflush(file);
-    return file;
+const FunctionResources *resources_named(const ResourceList *list, const char *name) {
+    FOR_EACH (function, *list)
+        if (!strcmp(function->name, name)) return function;
+    return NULL;
 }
 
-// Reads until ptxas has ended. Its environment is empty, so that Heddle is not loaded into it.
-static uint32_t ask_ptxas(const heddle_kernel *kernel, FILE *ptx, int *ends) {
-    const heddle_device *device = kernel->module->device;
-    uint32_t sm = device->gpu.gpu_compute_capability, registers = 0;
-    char target[32], line[512];
+static uint32_t text_of(const heddle_kernel *kernel) {
+    return module_text_at(kernel->module->parsed, kernel->function->place);
+}
+
+// ptxas parses the whole text whatever it compiles. So each run also takes as many of the following
+// kernels as all runs have so far. A program that launches one kernel then pays for one, and one
+// that launches them all pays for few runs.
+static void choose_entries(heddle_kernel *wanted, char *entries) {
+    heddle_module *module = wanted->module;
+    size_t first = (size_t)(wanted - module->kernels), left = module->assembled.kernel_count + 1;
+    char *end = entries;
+    for (size_t i = 0; i < module->kernel_count && left; i++) {
+        heddle_kernel *kernel = &module->kernels[(first + i) % module->kernel_count];
+        if (kernel->was_assembled || text_of(kernel) != text_of(wanted)) continue;
+        if ((size_t)(end - entries) + strlen(kernel->function->name) + 2 > MOST_ENTRY_BYTES) break;
+        end += sprintf(end, "%s%s", end > entries ? "," : "", kernel->function->name);
+        kernel->was_assembled = true;
+        module->assembled.kernel_count++;
+        left--;
+    }
+}
+
+// It reads `ptx` and writes `cubin`.
+static void run_ptxas(const heddle_device *device, const char *entries, int ptx, int cubin) {
+    uint32_t sm = device->gpu.gpu_compute_capability;
+    char target[32];
     snprintf(target, sizeof target, "-arch=sm_%u%s", sm, sm == HOPPER ? "a" : "");
-    const char *command[] = {
-        device->options.ptxas, "-v",         target, "-e", kernel->function->name, "-o",
-        "/dev/null",           "/dev/stdin", NULL};
+    const char *command[] = {device->options.ptxas, target,       "-e", entries, "-o",
+                             "/dev/stdout",         "/dev/stdin", NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(ptx), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ptx, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, cubin, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t child;
-    int error =
-        posix_spawnp(&child, *command, &actions, NULL, (char *const *)command, (char *[]){NULL});
+    if (!posix_spawnp(&child, *command, &actions, NULL, (char *const *)command, (char *[]){NULL}))
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    FILE *output = fdopen(ends[0], "r");
-    while (output && fgets(line, sizeof line, output)) {
-        const char *used = strstr(line, ": Used ");
-        if (used && !registers) registers = (uint32_t)strtoul(used + strlen(": Used "), NULL, 10);
-    }
-    output ? fclose(output) : close(ends[0]);
-    if (!error) waitpid(child, NULL, 0);
-    return registers;
+}
+
+typedef struct {
+    heddle_kernel *kernel;
+    int ptx, cubin; // files in memory
+} Assembly;
+
+static void assemble(void *context, Arena *scratch) {
+    const Assembly *assembly = context;
+    heddle_module *module = assembly->kernel->module;
+    const LinkedText *text = &module->parsed->texts.items[text_of(assembly->kernel)];
+    char *entries = arena_alloc(scratch, MOST_ENTRY_BYTES);
+    struct stat facts;
+    choose_entries(assembly->kernel, entries);
+    if (write(assembly->ptx, module->parsed->text + text->start, text->bytes) != text->bytes)
+        return;
+    run_ptxas(module->device, entries, assembly->ptx, assembly->cubin);
+    if (fstat(assembly->cubin, &facts) || !facts.st_size) return;
+    char *image = arena_alloc(scratch, (size_t)facts.st_size);
+    if (pread(assembly->cubin, image, (size_t)facts.st_size, 0) == facts.st_size)
+        add_resources(scratch, cubin_open(scratch, (Input){"ptxas", image, (size_t)facts.st_size}),
+                      &module->assembled.arena, &module->assembled.resources);
+}
+
+// Where anything fails, the kernel's resources are estimated, and its record says so.
+static void ask_ptxas(heddle_kernel *kernel) {
+    Assembly assembly = {kernel, memfd_create("ptx", MFD_CLOEXEC),
+                         memfd_create("cubin", MFD_CLOEXEC)};
+    Failure ignored;
+    if (assembly.ptx >= 0 && assembly.cubin >= 0) arena_guard(&ignored, assemble, &assembly);
+    if (assembly.ptx >= 0) close(assembly.ptx);
+    if (assembly.cubin >= 0) close(assembly.cubin);
+}
+
+const ResourceList *resources_with(heddle_kernel *kernel, bool may_assemble) {
+    const heddle_module *module = kernel->module;
+    const heddle_options *options = &module->device->options;
+    const char *name = kernel->function->name;
+    if (options->estimates_registers) return NULL;
+    if (resources_named(&module->parsed->resources, name)) return &module->parsed->resources;
+    if (!may_assemble || !options->ptxas) return NULL;
+    if (!kernel->was_assembled) ask_ptxas(kernel);
+    return resources_named(&module->assembled.resources, name) ? &module->assembled.resources
+                                                               : NULL;
 }
 
 void find_registers(heddle_kernel *kernel) {
-    const heddle_device *device = kernel->module->device;
-    FOR_EACH (count, kernel->module->parsed->register_counts)
-        if (!device->options.estimates_registers && !strcmp(count->kernel, kernel->function->name))
-            kernel->registers = count->registers;
-    kernel->register_source = kernel->registers ? FROM_CUBIN : FROM_ESTIMATE;
-    if (kernel->registers || !device->model || !device->options.ptxas ||
-        device->options.estimates_registers)
-        return;
-    int ends[2];
-    FILE *ptx = copy_of_text(kernel);
-    if (ptx && !pipe2(ends, O_CLOEXEC) && (kernel->registers = ask_ptxas(kernel, ptx, ends)))
-        kernel->register_source = FROM_PTXAS;
-    if (ptx) fclose(ptx);
+    const ResourceList *list = resources_with(kernel, kernel->module->device->model);
+    kernel->registers = list ? resources_named(list, kernel->function->name)->registers : 0;
+    if (!kernel->registers)
+        kernel->register_source = FROM_ESTIMATE;
+    else
+        kernel->register_source =
+            list == &kernel->module->parsed->resources ? FROM_CUBIN : FROM_PTXAS;
 }

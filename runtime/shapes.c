@@ -47,6 +47,7 @@ static bool decode(heddle_kernel *kernel) {
     const heddle_device *device = kernel->module->device;
     if (!kernel->program) build(kernel);
     if (!kernel->program) return false;
+    if (!kernel->has_stack_use && !(kernel->has_stack_use = find_stack_use(kernel))) return false;
     const Opcode *newest = kernel->program->newest;
     if (newest && device->gpu.gpu_compute_capability < newest->minimum_sm)
         return refuse_kernel(kernel, STATUS_UNSUPPORTED,
@@ -180,7 +181,7 @@ heddle_status heddle_kernel_resources(heddle_kernel *kernel, const heddle_shape 
     *resources = (heddle_resources){
         .instructions = kernel->program->op_count - kernel->program->routines.count,
         .static_shared_bytes = kernel->program->shared_bytes,
-        .local_bytes = kernel->function->frame_bytes,
+        .local_bytes = kernel->local_bytes,
         .max_block_threads = (unsigned)bound,
         .cluster = {cluster.x, cluster.y, cluster.z},
         .registers = occupancy.registers,

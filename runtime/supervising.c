@@ -3,6 +3,7 @@
 #include "runtime/jobs.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -64,14 +65,32 @@ static void show_progress(const Job *job, const Launch *launch, double now, doub
         draw(device->options.supervision.terminal, job, launch, seconds);
 }
 
+// Snapshots take at most a small share of a launch's time, however many findings it has. True
+// where the monitor asks for an interruption.
+static bool take_snapshot_if_due(Job *job, Block *block, double now, double seconds) {
+    enum { LEAST_PAUSE_IN_SNAPSHOTS = 20 };
+    static const double first_seconds = 0.01, seconds_between = 0.1;
+    heddle_device *device = job->module->device;
+    double due = job->snapshot_due_at;
+    if (!device->monitor.on_snapshot || seconds < MAX(due, first_seconds) ||
+        !atomic_compare_exchange_strong(&job->snapshot_due_at, &due, INFINITY))
+        return false;
+    pthread_mutex_lock(&device->lock);
+    bool interrupts = publish_snapshot(job, block);
+    pthread_mutex_unlock(&device->lock);
+    job->snapshot_due_at =
+        seconds + MAX(seconds_between, LEAST_PAUSE_IN_SNAPSHOTS * (host_clock() - now));
+    return interrupts;
+}
+
 static void hear(void *context, Block *block) {
-    const Job *job = context;
+    Job *job = context;
     const heddle_device *device = job->module->device;
     const heddle_supervision *wanted = &device->options.supervision;
     const Launch *launch = block->launch;
     double now = host_clock(), seconds = seconds_since_first(&job->root->first_heard_at, now);
     char reason[96] = "";
-    if (device->is_interrupted)
+    if (device->is_interrupted || take_snapshot_if_due(job, block, now, seconds))
         snprintf(reason, sizeof reason, "the launch was interrupted");
     else if (wanted->max_instructions &&
              job->root->earlier_instructions + launch->warp_instructions > wanted->max_instructions)

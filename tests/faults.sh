@@ -35,7 +35,7 @@ launch() { heddle run "$1" --kernel "$kernel" out=s32:4096 in=s32:4096:iota --ch
 
 finds_its_fault() {
     launch faulty.ptx >found 2>&1
-    [ $? = 1 ] && awk '
+    [ $? = 1 ] && grep -q " finds " "$kernel.wanted" && awk '
         NR == FNR {
             kind = $2 == "finds" ? $3 : $4; sub(":", "", kind)
             allowed[$1, kind] = 1

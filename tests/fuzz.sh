@@ -17,7 +17,7 @@ make_seeds() {
         : >"$2/empty"
         [ -z "$NVCC" ] || for options in "-lineinfo" "-rdc=true --no-compress -G"; do
             # shellcheck disable=SC2086 # a list of words
-            "$NVCC" "-$1" -arch=sm_90 $options "$examples/saxpy.cu" -o "$2/saxpy$options"
+            "$NVCC" "-$1" -arch=sm_90 $options "$examples/saxpy.cu" -o "$2/saxpy$options" || return 1
         done
         ;;
     esac

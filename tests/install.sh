@@ -35,7 +35,7 @@ else
     skip "manual pages" "help2man is not installed"
 fi
 
-exports_only() { ! nm -D --defined-only "$1" | grep -v " $2"; }
+exports_only() { nm -D --defined-only "$1" >symbols && [ -s symbols ] && ! grep -v " $2" symbols; }
 check "libheddle exports only its API" exports_only "$moved/lib/libheddle.so" heddle_
 check "and so does the CUDA runtime" exports_only "$moved/lib/heddle/libheddle-cuda.so" '_*cu'
 

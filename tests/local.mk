@@ -1,5 +1,6 @@
-COMMAND_TESTS = tests/cuda.sh tests/cli.sh tests/checks.sh tests/faults.sh tests/reports.sh \
-	tests/survival.sh tests/studies.sh tests/slurm.sh tests/tutorials.sh tests/fuzz.sh
+COMMAND_TESTS = tests/cuda.sh tests/verdicts.sh tests/targets.sh tests/cli.sh tests/checks.sh \
+	tests/faults.sh tests/reports.sh tests/survival.sh tests/overwriting.sh tests/studies.sh \
+	tests/sweeps.sh tests/slurm.sh tests/tutorials.sh tests/fuzz.sh tests/harness.sh
 TESTS = $(COMMAND_TESTS) tests/install.sh tests/python.sh
 TEST_EXTENSIONS = .sh
 LOG_DRIVER = AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
@@ -51,6 +52,6 @@ endif
 
 EXTRA_DIST += $(COMMAND_TESTS) tests/install.sh tests/python.sh tests/tap.sh tests/on-hardware.sh \
 	tests/cli tests/cuda \
-	tests/faults tests/formats tests/frontend tests/instructions tests/kernels tests/oracle \
+	tests/faults tests/formats tests/frontend tests/instructions tests/kernels tests/oracle tests/programs \
 	tests/tensor tests/timing tests/fuzz/found tests/fuzz/seeds
 EXTRA_DIST += $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/recordings))

@@ -125,3 +125,7 @@ idle sh -c 'idle {N} >made' >/dev/null
 expect "but not one that it has made itself" 0 "1 of them earlier" idle sh -c 'idle {N} >made'
 expect "a program that is stopped on purpose has a result" 0 "1 of 1 points" idle --launch-count 1 --stop idle '{N}'
 expect "one that crashes afterwards has none" 1 "0 of 1 points" idle sh -c 'idle {N}; kill -KILL $$'
+expect "nor does one that had a launch refused" 1 "point 1 failed: a launch of idle() was refused" sweep --vary N=32,2048 -- exec idle '{N}'
+check "whose row is empty" test "$(sed -n 3p points/table.csv)" = '"2048",,,,,,'
+expect "calibrate refuses such a benchmark" 2 "a launch of idle() was refused" \
+    env LD_PRELOAD="$ASAN_RUNTIME" "$BUILD_ROOT/heddle" calibrate micro.csv --out fitted.ini -- sh -c 'idle 2048; cat micro.csv'

@@ -74,7 +74,7 @@ static void trace(const Console *console, Warp *warp, const Op *op, LaneMask lan
         lanes & warp->active && warp->state <= WARP_YIELDED && step.facts->action != ACT_CALL;
     for (unsigned i = 0; has_results && i < step.facts->results; i++) {
         const Operand *operand = step.facts->operands[i];
-        if (operand->kind != OPERAND_REGISTER) continue;
+        if (operand->kind != OPERAND_REGISTER || operand->is_synthetic) continue;
         fprintf(out, "  %s = ", say_register(step.run, operand).text);
         print_lanes(out, warp, op->slots[i], operand->type, lanes);
     }

@@ -58,8 +58,8 @@ static bool watch_has_changed(Debugger *debugger, const Warp *warp, Stop *stop) 
 }
 
 static bool shows_new_findings(Debugger *debugger, const Run *run) {
-    uint32_t counts[] = {run->launch->finding_count, run->verdict->count};
-    Finding *const *lists[] = {run->launch->findings, run->verdict->findings};
+    uint32_t counts[] = {run->launch->finding_count, run->verdict->findings.count};
+    Finding *const *lists[] = {run->launch->findings, run->verdict->findings.items};
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (uint32_t *seen = &debugger->findings_seen[i]; *seen < counts[i]; ++*seen) {

@@ -204,7 +204,10 @@ void values_read(const Step *step, const Span *span) {
 void values_write(const Step *step, const Span *span) { store_marks(step, span, span->lane, NULL); }
 
 static Span span_of_host(const Step *step, const char *host, size_t bytes) {
-    Span span = {.at = (uintptr_t)host, (uint32_t)bytes, (uint32_t)bytes, SPACE_GLOBAL};
+    Span span = {.at = memory_address_of(step->warp->memory, host),
+                 (uint32_t)bytes,
+                 (uint32_t)bytes,
+                 SPACE_GLOBAL};
     FOR_PEERS (peer, step->warp->block)
         if ((uintptr_t)host - (uintptr_t)(*peer)->shared < step->warp->shared_bytes)
             span.owner = *peer, span.at = (uint64_t)(host - (*peer)->shared),

@@ -4,21 +4,30 @@
 #include <string.h>
 #include <unistd.h>
 
-static void add_record(Run *run, char *record) {
-    report_add(&run->report, checked(record));
+// False for a finding that is suppressed.
+static bool add_record(Run *run, char *record) {
+    bool counts = report_add(&run->report, checked(record));
     free(record);
+    return counts;
 }
 
 static void on_launch(void *run, const heddle_launch_record *record) {
     add_record(run, heddle_launch_json(record));
 }
-static void on_finding(void *context, const heddle_finding *finding) {
+static bool on_finding(void *context, const heddle_finding *finding,
+                       const heddle_launch_record *running) {
+    (void)running; // The command takes no snapshots.
     Run *run = context;
     char *record = checked(heddle_finding_json(finding));
     if (!run->writer) return add_record(run, record);
     json_decref(*run->writer);
     *run->writer = checked(json_loads(record, 0, NULL));
     free(record);
+    return true;
+}
+static void on_refusal(void *run, const char *kernel, const char *message, uint64_t count) {
+    report_refused_launch(&((Run *)run)->report, kernel, "an error of the device runtime", message,
+                          count);
 }
 static void on_event(void *run, const heddle_event *event) {
     add_record(run, heddle_event_json(event));
@@ -162,6 +171,8 @@ static void **take_arguments(Run *run) {
 
 heddle_kernel *load_kernel(Run *run, const Sources *sources, const char *like) {
     heddle_module *module = load_sources(run->device, sources);
+    for (size_t i = 0; heddle_module_note(module, i); i++)
+        report_note(&run->report, "%s", heddle_module_note(module, i));
     heddle_kernel *kernel =
         choose_kernel(run, module, like ? run->options->against : run->file, like);
     for (size_t i = 0; i < run->options->textures.count; i++) bind_texture(run, module, i);
@@ -182,7 +193,7 @@ static void create_device(Run *run) {
     heddle_options wanted = {options->timing,
                              options->threads,
                              on_launch,
-                             on_finding,
+                             NULL,
                              on_print,
                              run,
                              .flushes_caches = options->flushes_caches,
@@ -199,6 +210,7 @@ static void create_device(Run *run) {
     if (options->traces) wanted.checking.trace = run->text;
     if (options->debugs) wanted.checking.commands = stdin, wanted.checking.answers = run->text;
     require(heddle_device_create(run->gpu, &wanted, &run->device));
+    heddle_device_monitor(run->device, &(heddle_monitor){on_finding, .on_refusal = on_refusal});
 }
 
 static int run_kernel(const Options *options) {

@@ -80,10 +80,12 @@ static char *site_of(const json_t *finding) {
 void findings_show(Findings *findings, json_t *finding) {
     bool is_hidden = is_suppressed(findings->rules, finding);
     json_array_append(is_hidden ? findings->suppressed : findings->kept, finding);
-    if (!is_hidden && json_array_size(findings->kept) <= SHOWN_FINDINGS) print_finding(finding);
+    bool is_limit = !strcmp(text_at(finding, "kind"), "limit");
+    if (!is_hidden && (is_limit || json_array_size(findings->kept) <= SHOWN_FINDINGS))
+        print_finding(finding);
 }
 
-void findings_add(Findings *findings, json_t *finding) {
+bool findings_add(Findings *findings, json_t *finding) {
     place_host_calls(findings->host_frames, finding);
     char *site = site_of(finding);
     json_t *earlier = json_object_get(findings->by_site, site);
@@ -96,6 +98,7 @@ void findings_add(Findings *findings, json_t *finding) {
         findings_show(findings, finding);
     }
     free(site);
+    return !is_suppressed(findings->rules, finding);
 }
 
 void findings_summarise(const Findings *findings, FILE *out) {

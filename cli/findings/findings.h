@@ -12,7 +12,8 @@ typedef struct {
 enum { SHOWN_FINDINGS = 20 };
 
 Findings findings_begin(const Options *options);
-void findings_add(Findings *findings, json_t *finding);  // prints a new one to standard error
+// It prints a new finding to standard error, and returns false for one that is suppressed.
+bool findings_add(Findings *findings, json_t *finding);
 void findings_show(Findings *findings, json_t *finding); // the same, for one that has been merged
 void findings_summarise(const Findings *findings, FILE *out);
 void findings_free(Findings *findings);

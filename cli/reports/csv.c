@@ -53,11 +53,12 @@ static int by_name(const void *left, const void *right) {
 static void write_row(FILE *out, size_t id, const json_t *launch, const json_t *result,
                       const Words *columns) {
     double capability = number_at(json_object_get(result, "device"), "compute_capability");
-    fprintf(out, "\"%zu\",\"0\",", id);
-    write_text_field(out, text_at(result, "program"));
+    const char *process = text_at(launch, "process_name");
+    fprintf(out, "\"%zu\",\"%.0f\",", id, number_at(launch, "process"));
+    write_text_field(out, *process ? process : text_at(result, "program"));
     fputs(",\"127.0.0.1\",", out);
     write_text_field(out, text_at(launch, "kernel"));
-    fputs(",\"0\",\"0\"", out);
+    fprintf(out, ",\"0\",\"%.0f\"", number_at(launch, "stream"));
     for (const char *const *key = (const char *const[]){"block", "grid", NULL}; *key; key++)
         fprintf(out, ",\"(%.0f, %.0f, %.0f)\"", size_at(launch, *key, 0), size_at(launch, *key, 1),
                 size_at(launch, *key, 2));

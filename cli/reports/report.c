@@ -3,13 +3,19 @@
 #include "cli/reports/result.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 Report report_begin(const Options *options) {
     check_outputs(options);
-    return (Report){options, findings_begin(options), checked(json_array()),
-                    checked(json_object())};
+    return (Report){.options = options,
+                    .findings = findings_begin(options),
+                    .launches = checked(json_array()),
+                    .totals = checked(json_object()),
+                    .notes = checked(json_object()),
+                    .refusals = checked(json_object()),
+                    .ending = checked(json_object())};
 }
 
 static Timeline *timeline_of(Report *report) {
@@ -21,20 +27,68 @@ static bool keeps_launches(const Options *options) {
     return options->json || options->csv || options->html;
 }
 
-void report_add(Report *report, const char *record) {
-    json_t *value = json_loads(record, 0, NULL);
-    if (!value)
-        value = checked(json_pack("{s:s,s:s}", "kind", "unsupported", "message",
-                                  "a record of this run was lost; is the temporary folder full?"));
-    if (json_object_get(value, "kind")) {
-        findings_add(&report->findings, value);
-    } else if (json_object_get(value, "track")) {
-        if (report->options->timeline) timeline_add(timeline_of(report), value);
+bool report_add_value(Report *report, json_t *record) {
+    if (json_object_get(record, "kind")) return findings_add(&report->findings, record);
+    if (json_object_get(record, "track")) {
+        if (report->options->timeline) timeline_add(timeline_of(report), record);
     } else {
-        totals_add(report->totals, value);
-        if (keeps_launches(report->options)) json_array_append(report->launches, value);
+        totals_add(report->totals, record);
+        if (keeps_launches(report->options)) json_array_append(report->launches, record);
     }
+    return true;
+}
+
+bool report_add(Report *report, const char *record) {
+    json_t *value = checked(json_loads(record, 0, NULL));
+    bool counts = report_add_value(report, value);
     json_decref(value);
+    return counts;
+}
+
+static __attribute__((format(printf, 1, 0))) char *sentence_of(const char *format,
+                                                               va_list arguments) {
+    char *sentence;
+    return checked(vasprintf(&sentence, format, arguments) < 0 ? NULL : sentence);
+}
+
+bool report_own_finding(Report *report, const char *kind, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = sentence_of(format, arguments);
+    va_end(arguments);
+    char *record = checked(heddle_finding_json(&(heddle_finding){kind, message, .count = 1}));
+    bool counts = report_add(report, record);
+    free(record);
+    free(message);
+    return counts;
+}
+
+bool report_lost_record(Report *report) {
+    return report_own_finding(
+        report, "cut-short",
+        "a launch or a finding is missing from this report, because its "
+        "process was killed or ran out of memory while it was being recorded");
+}
+
+void report_note(Report *report, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *note = sentence_of(format, arguments);
+    va_end(arguments);
+    json_object_set_new_nocheck(report->notes, note, text_value(note));
+    free(note);
+}
+
+void report_refused_launch(Report *report, const char *kernel, const char *error,
+                           const char *reason, uint64_t times) {
+    char *key = formatted("%s\n%s\n%s", kernel, error, reason);
+    json_int_t count =
+        (json_int_t)number_at(json_object_get(report->refusals, key), "count") + (json_int_t)times;
+    json_object_set_new_nocheck(report->refusals, key,
+                                json_pack("{s:o,s:o,s:o,s:I}", "kernel", text_value(kernel),
+                                          "error", text_value(error), "message", text_value(reason),
+                                          "count", count));
+    free(key);
 }
 
 // Operations a second, when each instruction of a kind does so many.
@@ -76,6 +130,15 @@ static json_t *describe_device(const heddle_gpu *gpu, const Options *options) {
     return device;
 }
 
+// It frees the object.
+static json_t *values_of(json_t *object) {
+    json_t *values = checked(json_array()), *value;
+    const char *key;
+    json_object_foreach (object, key, value) json_array_append(values, value);
+    json_decref(object);
+    return values;
+}
+
 static json_t *result_of(Report *report, const heddle_gpu *gpu) {
     const Options *options = report->options;
     json_t *kernels = totals_list(report->totals);
@@ -84,6 +147,10 @@ static json_t *result_of(Report *report, const heddle_gpu *gpu) {
         text_value(options->gpu), "evidence", evidence_word(gpu), "program",
         text_value(basename(*options->arguments.items)), "device", describe_device(gpu, options),
         "launches", report->launches, "kernels", kernels, "findings", report->findings.kept));
+    json_object_set_new(result, "build", json_string(heddle_build()));
+    json_object_update_new(result, report->ending);
+    json_object_set_new(result, "notes", values_of(report->notes));
+    json_object_set_new(result, "refused_launches", values_of(report->refusals));
     if (keeps_launches(options)) json_object_set_new(result, "sources", source_excerpts(kernels));
     diagnose(result);
     return result;

@@ -115,6 +115,36 @@ static void print_table(FILE *out, const json_t *kernels) {
     fprintf(out, "%10s in all\n\n", say_seconds(total).text);
 }
 
+static void print_refusals(FILE *out, const json_t *refusals) {
+    size_t i;
+    const json_t *refusal;
+    json_array_foreach (refusals, i, refusal) {
+        // Each kernel is named, but not with each of many reasons.
+        if (i >= MOST_BRIEF &&
+            !strcmp(text_at(refusal, "kernel"), text_at(json_array_get(refusals, i - 1), "kernel")))
+            continue;
+        double count = number_at(refusal, "count");
+        print_clipped(out, text_at(refusal, "kernel"), COLUMNS);
+        fprintf(out, count == 1 ? "\n  %.0f launch was" : "\n  %.0f launches were", count);
+        fputs(" refused with ", out);
+        print_text(out, text_at(refusal, "error"));
+        fputs(": ", out);
+        print_text(out, text_at(refusal, "message"));
+        fputc('\n', out);
+    }
+}
+
+static void print_notes(FILE *out, const json_t *notes) {
+    size_t count = json_array_size(notes);
+    for (size_t i = 0; i < count && i < MOST_BRIEF; i++) {
+        fputs("note: ", out);
+        print_text(out, json_string_value(json_array_get(notes, i)) ?: "");
+        fputc('\n', out);
+    }
+    if (count > MOST_BRIEF)
+        fprintf(out, "and %zu more notes; --json has them all\n", count - MOST_BRIEF);
+}
+
 static double time_of(const json_t *kernel) { return number_at(kernel, "seconds"); }
 static double work_of(const json_t *kernel) { return number_at(kernel, "warp_instructions"); }
 
@@ -129,6 +159,8 @@ void print_summary(const json_t *result, FILE *out) {
         print_kernel(out, json_array_get(kernels, i), result);
     if (!is_timed) print_rest(out, count, MOST_BRIEF);
     if (!count) fputs("heddle: no kernel ran\n", out);
+    print_refusals(out, json_object_get(result, "refused_launches"));
+    print_notes(out, json_object_get(result, "notes"));
     if (sum_at(all, "skipped_blocks") > 0)
         fprintf(out, "%.0f blocks were not run, so the results are wrong\n",
                 sum_at(all, "skipped_blocks"));

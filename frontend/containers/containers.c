@@ -1,16 +1,9 @@
 #include "frontend/containers/containers.h"
 
-#include "frontend/containers/fatbin.h"
+#include "frontend/containers/choice.h"
+#include "frontend/containers/resources.h"
 
-#include <gelf.h>
-#include <string.h>
-
-// With -lineinfo or -G, a cubin keeps the PTX of each of its units, with NUL for newline.
-#define PTX_SECTION ".nv_debug_ptx_txt"
-
-static bool is_elf(Input input) {
-    return input.bytes >= SELFMAG && !memcmp(input.image, ELFMAG, SELFMAG);
-}
+#include <stdio.h>
 
 static void add_text(Arena *arena, Input text, Inputs *texts) {
     if (text.bytes >= 3 && !memcmp(text.image, "\xef\xbb\xbf", 3)) text.image += 3, text.bytes -= 3;
@@ -18,75 +11,120 @@ static void add_text(Arena *arena, Input text, Inputs *texts) {
     LIST_ADD(arena, *texts, text);
 }
 
-typedef struct {
-    unsigned type, machine;
-    size_t count;
-} Sections;
-
-// Gives up to `room` of the sections whose names start so, and counts them all.
-static Sections find_sections(Input input, const char *prefix, Input *found, size_t room) {
-    Sections sections = {0};
-    GElf_Ehdr file;
-    GElf_Shdr header;
-    size_t names = 0;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_memory((char *)input.image, input.bytes);
-    if (elf && gelf_getehdr(elf, &file) && !elf_getshdrstrndx(elf, &names))
-        sections = (Sections){file.e_type, file.e_machine};
-    for (Elf_Scn *section = NULL; sections.type && (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && !strncmp(name, prefix, strlen(prefix)) && header.sh_offset <= input.bytes &&
-            header.sh_size <= input.bytes - header.sh_offset && sections.count++ < room)
-            *found++ = (Input){input.name, input.image + header.sh_offset, header.sh_size};
+// A linker may have joined several texts in one section. Each starts with its version.
+static void add_section(Arena *arena, const char *name, Cursor section, Inputs *texts) {
+    char *text = arena_alloc(arena, cursor_left(&section) + 1);
+    for (size_t i = 0; i < cursor_left(&section); i++) text[i] = (char)(section.at[i] ?: '\n');
+    for (char *start = strstr(text, ".version "), *next; start; text = start = next) {
+        next = strstr(start + 1, "\n.version ");
+        add_text(arena, (Input){name, text, next ? (size_t)(next - text) : strlen(text)}, texts);
     }
-    elf_end(elf);
-    return sections;
 }
 
-static bool add_cubin(Arena *arena, Input cubin, Inputs *texts, Failure *failure) {
-    size_t count = find_sections(cubin, PTX_SECTION, NULL, 0).count, total = 0;
-    if (!count) return lacks_ptx(cubin.name, failure);
-    Input *units = NEW_ARRAY(arena, Input, count);
-    find_sections(cubin, PTX_SECTION, units, count);
-    for (const Input *unit = units; unit < units + count; unit++) {
-        if ((total += unit->bytes) > MAX_PTX_BYTES)
+static bool add_cubin(Arena *arena, const Cubin *cubin, FoundTexts *found, Failure *failure) {
+    TextHolder holder = {cubin};
+    size_t total = 0;
+    FOR_EACH (section, cubin->sections) {
+        if (!holds_ptx(section)) continue;
+        if ((total += cursor_left(&section->bytes)) > MAX_PTX_BYTES)
             return fail(failure, STATUS_BAD_INPUT, "%s: error: it has more than %zu bytes of PTX",
-                        cubin.name, MAX_PTX_BYTES);
-        char *text = arena_alloc(arena, unit->bytes + 1);
-        for (size_t i = 0; i < unit->bytes; i++)
-            text[i] = (char)(unit->image[i] ? unit->image[i] : '\n');
-        // A linker may have joined several. Each starts with its version.
-        for (char *start = strstr(text, "\n.version "), *next; start; text = start = next) {
-            next = strstr(start + 1, "\n.version ");
-            add_text(arena, (Input){cubin.name, text, next ? (size_t)(next - text) : strlen(text)},
-                     texts);
-        }
+                        cubin->input.name, MAX_PTX_BYTES);
+        uint32_t first = found->texts.count;
+        add_section(arena, cubin->input.name, section->bytes, &found->texts);
+        if (found->texts.count == first + 1)
+            LIST_ADD(arena, holder.texts, (EmbeddedText){section->name, first});
     }
+    LIST_ADD(arena, found->holders, holder);
     return true;
 }
 
 // NVIDIA's device runtime calls private parts of its driver. Heddle has services in its place.
-static bool is_device_runtime(Input text) {
+static bool is_device_runtime(const Choice *choice, Input text) {
     static const char private_call[] = " __cuda_syscall_cnp";
-    return memmem(text.image, text.bytes, private_call, sizeof private_call - 1);
+    return !choice->is_text &&
+           memmem(text.image, text.bytes, private_call, sizeof private_call - 1);
 }
 
-bool find_texts(Arena *arena, Input input, unsigned sm, Inputs *texts, Failure *failure) {
-    if (is_elf(input)) {
-        Input fatbin = input;
-        Sections sections = find_sections(input, "__nv_relfatbin", &fatbin, 1);
-        if (sections.machine != EM_CUDA && (sections.type != ET_REL || !sections.count))
-            return fail(
-                failure, STATUS_BAD_INPUT,
-                "%s: error: this is machine code, not PTX; run a program with `heddle exec`, "
-                "or compile a kernel with `nvcc -ptx`",
-                input.name);
-        input = fatbin;
+static void note_other_code(const Choice *choice, const char *name, Module *module) {
+    char note[1024];
+    snprintf(
+        note, sizeof note,
+        "A GPU would run the %s cubin of %.500s, but Heddle runs its PTX for %s, where "
+        "__CUDA_ARCH__ may select other code. Build with -lineinfo to keep the cubin's own PTX.",
+        target_name(choice->cubin_target).text, name, target_name(choice->entry->target).text);
+    LIST_ADD(&module->arena, module->notes, arena_text(&module->arena, note, strlen(note)));
+}
+
+// The options are matched as whole words, however they are joined to their values.
+static bool forbids_contraction(Cursor options) {
+    static const char *const forbidding[] = {
+        " -fmad false ",    " --fmad false ",  " -O0 ",
+        " -O 0 ",           " --opt-level 0 ", " -g ",
+        " --device-debug ", " -Ofc max ",      " --Ofast-compile max "};
+    char words[1024] = " ";
+    size_t length = 1;
+    for (; cursor_left(&options) && length + 2 < sizeof words; options.at++) {
+        bool is_separator = strchr(" =", *options.at);
+        if (!is_separator || words[length - 1] != ' ')
+            words[length++] = (char)(is_separator ? ' ' : *options.at);
     }
-    bool was_packed = is_fatbin(input.image, input.bytes);
-    if (was_packed && !fatbin_extract(arena, &input, sm, failure)) return false;
-    if (is_elf(input)) return add_cubin(arena, input, texts, failure);
-    if (!was_packed || !is_device_runtime(input)) add_text(arena, input, texts);
+    words[length] = ' ';
+    for (size_t i = 0; i < COUNT_OF(forbidding); i++)
+        if (strstr(words, forbidding[i])) return true;
+    return false;
+}
+
+// A recent cubin has a note with the options of ptxas. A PTX entry has those for the driver.
+static Compilation compilation_of(const Choice *choice) {
+    const Cubin *cubin = choice->cubin ? choice->cubin : choice->holder;
+    const CubinSection *note = cubin ? cubin_section(cubin, ".note.nv.tkinfo") : NULL;
+    return (Compilation){cubin,
+                         forbids_contraction(note ? note->bytes : choice->entry->ptxas_options)};
+}
+
+bool find_texts(Arena *scratch, Input input, unsigned sm, Module *module, FoundTexts *found,
+                Failure *failure) {
+    Choice choice;
+    Input text;
+    if (!choose_code(scratch, input, sm, &choice, failure)) return false;
+    if (choice.holder) {
+        if (!add_cubin(scratch, choice.holder, found, failure)) return false;
+    } else {
+        if (!fatbin_unpack(scratch, choice.entry, &text, failure)) return false;
+        if (is_device_runtime(&choice, text)) return true;
+        add_text(scratch, text, &found->texts);
+    }
+    while (found->compilations.count < found->texts.count)
+        LIST_ADD(scratch, found->compilations, compilation_of(&choice));
+    if (choice.cubin) add_resources(scratch, choice.cubin, &module->arena, &module->resources);
+    if (choice.is_other_code) note_other_code(&choice, input.name, module);
     return true;
+}
+
+typedef struct {
+    Input input;
+    unsigned sm;
+    Suitability answer;
+} Question;
+
+static void assess(void *context, Arena *scratch) {
+    Question *question = context;
+    Failure ignored;
+    Choice choice;
+    Input text;
+    if (!choose_code(scratch, question->input, question->sm, &choice, &ignored) ||
+        choice.fit == FITS)
+        return;
+    if (!choice.holder && (!fatbin_unpack(scratch, choice.entry, &text, &ignored) ||
+                           is_device_runtime(&choice, text)))
+        return;
+    question->answer = (Suitability){choice.fit, choice.entry->target, choice.entry->is_cubin,
+                                     choice.is_text, choice.cubin};
+}
+
+bool frontend_assess(Input input, unsigned sm, Suitability *suitability, Failure *failure) {
+    Question question = {input, sm, {FITS}};
+    bool has_answer = arena_guard(failure, assess, &question);
+    *suitability = question.answer;
+    return has_answer;
 }

@@ -1,18 +1,18 @@
 // nvcc's container for the PTX and machine code of one translation unit.
 #pragma once
-#include "frontend/frontend.h"
+#include "frontend/containers/cubin.h"
 
-bool is_fatbin(const void *image, size_t bytes);
+typedef struct {
+    bool is_cubin; // or else PTX
+    Target target;
+    Input payload;
+    Cursor ptxas_options; // with which the driver is to compile PTX
+    uint64_t compression; // 0 for none
+    uint64_t unpacked_bytes;
+} FatbinEntry;
 
-// Replaces a fatbin with its PTX for the newest target that `sm` has reached, or else for the
-// oldest. Without any, it takes a cubin in the same way.
-bool fatbin_extract(Arena *arena, Input *input, unsigned sm, Failure *failure);
+typedef LIST(FatbinEntry) FatbinEntries;
 
-// Replaces it with the cubin that `sm` would run, if there is one.
-bool fatbin_extract_cubin(Arena *arena, Input *input, unsigned sm);
-
-static inline bool cubin_runs_on(unsigned target, unsigned sm) {
-    return target / 10 == sm / 10 && target <= sm;
-}
-
-bool lacks_ptx(const char *name, Failure *failure); // fails, and says how to rebuild
+bool is_fatbin(Input input);
+bool fatbin_list(Arena *arena, Input fatbin, FatbinEntries *entries, Failure *failure);
+bool fatbin_unpack(Arena *arena, const FatbinEntry *entry, Input *unpacked, Failure *failure);

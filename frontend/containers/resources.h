@@ -1,6 +1,5 @@
-// What ptxas has written into a cubin about its kernels.
+// What ptxas has written into a cubin about its functions.
 #pragma once
-#include "frontend/frontend.h"
+#include "frontend/containers/cubin.h"
 
-// Takes them from the cubin that a GPU of `sm` would run, if the input has one.
-void add_register_counts(Arena *scratch, Input input, unsigned sm, Module *module);
+void add_resources(Arena *scratch, const Cubin *cubin, Arena *arena, ResourceList *resources);

@@ -68,10 +68,28 @@ static uint32_t stack_step(const Warp *warp, const Routine *caller) {
                               warp->launch->program->frame_alignment);
 }
 
+static uint32_t gpu_frame_bytes(const Warp *warp, const Function *function) {
+    const uint32_t *sizes = warp->launch->stack.frame_sizes;
+    return sizes ? sizes[function->index] : 0;
+}
+
+bool check_stack_limit(Warp *warp, const Op *op, unsigned lane, const Frame *frame,
+                       const Function *function, uint64_t allocated_bytes) {
+    uint64_t limit = warp->launch->stack.bytes,
+             used = allocated_bytes + frame->gpu_stack_bytes + gpu_frame_bytes(warp, function);
+    if (!limit || used <= limit) return true;
+    report_thread(warp, op, lane, FINDING_OUT_OF_BOUNDS, STATUS_ILLEGAL_ADDRESS,
+                  "overflows its stack of %" PRIu64 " bytes, and needs at least %" PRIu64
+                  " here. cudaDeviceSetLimit(cudaLimitStackSize, BYTES) gives threads more",
+                  limit, used);
+    return false;
+}
+
 static Frame callee_frame(const Warp *warp, const Routine *caller, const Routine *callee) {
     Frame frame = warp->frame;
     for (Bank bank = 0; bank < REGISTER_BANKS; bank++) frame.rows[bank] += caller->rows[bank];
     frame.local += stack_step(warp, caller);
+    frame.gpu_stack_bytes += gpu_frame_bytes(warp, caller->function);
     frame.local_end = frame.local + callee->function->frame_bytes;
     return frame;
 }
@@ -79,6 +97,7 @@ static Frame callee_frame(const Warp *warp, const Routine *caller, const Routine
 static Frame caller_frame(const Warp *warp, Frame frame, const Routine *caller) {
     for (Bank bank = 0; bank < REGISTER_BANKS; bank++) frame.rows[bank] -= caller->rows[bank];
     frame.local -= stack_step(warp, caller);
+    frame.gpu_stack_bytes -= gpu_frame_bytes(warp, caller->function);
     frame.local_end = frame.local + caller->function->frame_bytes;
     return frame;
 }
@@ -113,6 +132,10 @@ static void enter(const Op *op, Warp *warp, LaneMask lanes, const Routine *calle
                       MAX_STACK_BYTES);
         return;
     }
+    FOR_ACTIVE (lane, warp->launch->stack.bytes ? lanes : 0)
+        if (!check_stack_limit(warp, op, lane, &inner, callee->function,
+                               warp->allocated_bytes[lane]))
+            return;
     if (!warp_reserve(warp, inner, callee)) {
         launch_stop(warp->launch, STATUS_NO_MEMORY);
         warp_retire(warp, ALL_LANES);

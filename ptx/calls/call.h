@@ -6,6 +6,11 @@ Handler call_routine, leave_routine;
 
 CallStack call_stack(const Warp *warp, const Op *op, unsigned lane); // of an op in the warp's frame
 
+// False, after stopping the kernel, where a thread would overflow its stack on a GPU with that
+// frame of a function, and with so many bytes from alloca.
+bool check_stack_limit(Warp *warp, const Op *op, unsigned lane, const Frame *frame,
+                       const Function *function, uint64_t allocated_bytes);
+
 enum { MAX_SERVICE_PARAMETERS = 6 };
 
 // One thread's call of a service.

@@ -143,13 +143,20 @@ static Child *take_buffer(Launch *launch, DeviceAddress buffer) {
     return child;
 }
 
+static Error check_child_grid(const Request *request, const Child *child) {
+    const Launch *launch = request->warp->launch;
+    const char *reason =
+        child->kernel ? launch->refusal_of(launch->launch_context, child) : "what is not a kernel";
+    if (!reason) return SUCCESS;
+    report_thread(request->warp, request->op, request->lane, FINDING_REFUSED_LAUNCH, STATUS_OK,
+                  "cannot launch %s", reason);
+    return child->kernel ? INVALID_CONFIGURATION : INVALID_FUNCTION;
+}
+
 static uint64_t issue(const Request *request, Child *child, uint64_t stream) {
     Launch *launch = request->warp->launch;
     if (!child) return outcome(request, INVALID_VALUE);
-    Error error = child->to                                            ? SUCCESS
-                  : !child->kernel                                     ? INVALID_FUNCTION
-                  : !launch->can_launch(launch->launch_context, child) ? INVALID_CONFIGURATION
-                                                                       : SUCCESS;
+    Error error = child->to ? SUCCESS : check_child_grid(request, child);
     // Each block has a default stream of its own.
     child->stream = stream >= FIRST_HANDLE       ? stream
                     : stream == FORGOTTEN_STREAM ? 0
@@ -179,8 +186,8 @@ static uint64_t issue_transfer(const Request *request, bool copies, uint64_t str
     if (space_of_generic(word(request, 0)) != SPACE_GLOBAL ||
         (copies && space_of_generic(word(request, 1)) != SPACE_GLOBAL))
         return outcome(request, INVALID_VALUE);
-    Child transfer = {.to = bytes_at(request, 0, bytes, WRITING),
-                      .from = copies ? bytes_at(request, 1, bytes, READING) : NULL,
+    Child transfer = {.to = bytes_at(request, 0, bytes, WRITING) ? word(request, 0) : 0,
+                      .from = copies && bytes_at(request, 1, bytes, READING) ? word(request, 1) : 0,
                       .bytes = bytes,
                       .fill = (uint8_t)word(request, 1)};
     Child *child = transfer.to && (transfer.from || !copies) ? malloc(sizeof *child) : NULL;
@@ -207,7 +214,7 @@ static uint64_t text_of_error(const Request *request, bool by_name) {
     const char *text = error < COUNT_OF(texts) && *texts[error] ? texts[error][by_name]
                                                                 : "unrecognized error code";
     DeviceAddress buffer = make_buffer(request, (Child){0}, strlen(text) + 1);
-    if (buffer) memcpy(host_pointer(buffer), text, strlen(text) + 1);
+    if (buffer) memcpy(memory_host(request->warp->memory, buffer), text, strlen(text) + 1);
     return buffer;
 }
 

@@ -169,10 +169,17 @@ static uint32_t pack_registers(Decoder *decoder, Routine *routine, const Flow *f
     return words;
 }
 
+// The place of a function itself may be that of a prototype in another text.
+static bool allows_contraction(const Module *module, const Function *function) {
+    if (!function->instructions.count) return false;
+    uint32_t text = module_text_at(module, function->instructions.items->place);
+    return !module->texts.items[text].compilation.forbids_contraction;
+}
+
 static void decode_routine(Decoder *decoder, Routine *routine) {
     Program *program = decoder->program;
     const Decoding *how = &decoder->how;
-    if (!program->image->module->forbids_contraction)
+    if (allows_contraction(program->image->module, routine->function))
         routine->function = contract(&program->arena, decoder->scratch, routine->function);
     if (how->rewrite)
         routine->function =

@@ -9,8 +9,9 @@ uint64_t image_address(const Image *image, const Symbol *symbol) {
     return symbol->space == SPACE_CONST ? symbol->offset : image->variables[symbol->index];
 }
 
-static bool relocate(const Image *image, const Symbol *symbol, Failure *failure) {
-    char *host = host_pointer(image->variables[symbol->index]);
+static bool relocate(const Image *image, const Symbol *symbol, const Memory *memory,
+                     Failure *failure) {
+    char *host = memory_host(memory, image->variables[symbol->index]);
     FOR_EACH (relocation, symbol->relocations) {
         const Symbol *target = relocation->target;
         if (target->is_external)
@@ -43,10 +44,10 @@ static bool place_variables(Image *image, Memory *memory, Failure *failure) {
     }
     FOR_EACH (variable, module->variables) {
         const Symbol *symbol = *variable;
-        char *host = host_pointer(image->variables[symbol->index]);
+        char *host = memory_host(memory, image->variables[symbol->index]);
         if (host && symbol->initial.count)
             memcpy(host, symbol->initial.items, symbol->initial.count);
-        if (host && !relocate(image, symbol, failure)) return false;
+        if (host && !relocate(image, symbol, memory, failure)) return false;
     }
     return true;
 }
@@ -67,7 +68,7 @@ bool image_move(Image *image, const Symbol *symbol, DeviceAddress to, Memory *me
     image->variables[symbol->index] = to;
     image->is_borrowed[symbol->index] = true;
     FOR_EACH (variable, image->module->variables)
-        if (image->variables[(*variable)->index] && !relocate(image, *variable, failure))
+        if (image->variables[(*variable)->index] && !relocate(image, *variable, memory, failure))
             return false;
     return true;
 }

@@ -149,7 +149,7 @@ void cluster_check_progress(Block *block) {
 }
 
 // A warp that runs tells more than one that waits for it, and that more than one that has ended.
-void block_cut_short(Block *block, const char *reason) {
+ThreadPlace block_running_thread(Block *block) {
     Warp *chosen = block->warps;
     FOR_WARPS (warp, block)
         if (MAX(warp->state, WARP_YIELDED) < MAX(chosen->state, WARP_YIELDED)) chosen = warp;
@@ -158,6 +158,11 @@ void block_cut_short(Block *block, const char *reason) {
     const Op *op = lanes ? op_waited_at(chosen, path) : chosen->pc;
     if ((!lanes || !op->instruction) && op > block->launch->program->ops) op--;
     if (!op->instruction && op > block->launch->program->ops) op--;
-    report_thread(chosen, op, lanes ? lowest_bit(lanes) : 0, FINDING_CUT_SHORT, STATUS_CUT_SHORT,
+    return (ThreadPlace){chosen, op, lanes ? lowest_bit(lanes) : 0};
+}
+
+void block_cut_short(Block *block, const char *reason) {
+    ThreadPlace place = block_running_thread(block);
+    report_thread(place.warp, place.op, place.lane, FINDING_CUT_SHORT, STATUS_CUT_SHORT,
                   "it was here when %s", reason);
 }

@@ -163,7 +163,8 @@ void launch_release(Launch *launch) {
     tdestroy(launch->thread_errors, free);
     free(launch->constants);
     free(launch->parameters);
-    while (launch->finding_count) free(launch->findings[--launch->finding_count]);
+    tdestroy(launch->findings_by_site, free);
+    free(launch->findings);
     pthread_mutex_destroy(&launch->lock);
 }
 

@@ -28,8 +28,7 @@ typedef struct Child {
     Dim3 grid, block;
     uint32_t shared_bytes;
     DeviceAddress parameters; // an allocation of its own
-    char *to;
-    const char *from; // NULL for a fill
+    DeviceAddress to, from;   // the second is 0 for a fill
     uint64_t bytes;
     uint8_t fill;
     uint64_t stream;     // it follows the earlier work of its parent there; 0 for none
@@ -44,6 +43,12 @@ typedef struct {
     uint64_t thread;
     uint32_t error;
 } ThreadError;
+
+// The stack that each thread has on a GPU. All zero where only Heddle's own limit applies.
+typedef struct {
+    const uint32_t *frame_sizes; // by Function.index
+    uint64_t bytes;
+} StackLimit;
 
 typedef struct Block Block;
 
@@ -70,10 +75,11 @@ typedef struct {
     void (*print)(void *context, const char *text, size_t bytes);
     void *print_context;
     DeviceAddress grid_workspace; // where cooperative groups count a grid's arrivals, or 0
-    bool (*can_launch)(void *context, const Child *child);
+    const char *(*refusal_of)(void *context, const Child *child); // NULL where it can be launched
     void *launch_context;
     uint32_t device_ordinal;
     Supervisor supervisor;
+    StackLimit stack;
 
     // Set by launch_prepare.
     char *constants, *thread_rows, *parameters;
@@ -84,8 +90,9 @@ typedef struct {
     // The outcome.
     _Atomic Status status; // anything but STATUS_OK stops the kernel
     pthread_mutex_t lock;
-    Finding *findings[MAX_FINDINGS];
+    Finding **findings;
     uint32_t finding_count;
+    void *findings_by_site;       // a tsearch tree of the same
     Child *children, *unlaunched; // the latest first; the caller may take the children
     _Atomic uint64_t handles;     // of streams and events, made so far
     atomic_bool waits_for_events;
@@ -115,3 +122,5 @@ static inline bool launch_has_stopped(const Launch *launch) {
     return atomic_load_explicit(&launch->status, memory_order_relaxed) != STATUS_OK;
 }
 void launch_stop(Launch *launch, Status status);
+// Finds or adds the finding of a site, with the launch locked. NULL when out of memory.
+Finding *launch_finding(Launch *launch, const Instruction *instruction, FindingKind kind);

@@ -8,6 +8,7 @@
 typedef struct {
     uint32_t rows[REGISTER_BANKS]; // where the function's registers start
     uint32_t local, local_end;     // its part of each thread's stack
+    uint32_t gpu_stack_bytes;      // that its callers' frames would take on a GPU
 } Frame;
 
 typedef enum __attribute__((packed)) {
@@ -159,7 +160,7 @@ bool warps_hold_the_same(const Warp *a, const Warp *b);
 static inline bool same_frame(const Frame *a, const Frame *b) {
     return a->rows[BANK_WORD] == b->rows[BANK_WORD] && a->rows[BANK_PAIR] == b->rows[BANK_PAIR] &&
            a->rows[BANK_PREDICATE] == b->rows[BANK_PREDICATE] && a->local == b->local &&
-           a->local_end == b->local_end;
+           a->local_end == b->local_end && a->gpu_stack_bytes == b->gpu_stack_bytes;
 }
 
 // warp.c. Handlers call these with `pc` already at the next op.
@@ -241,6 +242,14 @@ void progress_note(Progress *progress, Block *block);   // it reports when enoug
 void progress_report(Progress *progress, Block *block); // at once
 
 // deadlock.c
+
+typedef struct {
+    Warp *warp;
+    const Op *op;
+    unsigned lane;
+} ThreadPlace;
+
+ThreadPlace block_running_thread(Block *block);         // or a waiting one, where none is running
 void block_cut_short(Block *block, const char *reason); // stops its launch, and says where it was
 void block_report_deadlock(Block *block);
 void cluster_check_progress(Block *block); // reports a deadlock where it can prove one

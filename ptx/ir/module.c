@@ -12,7 +12,7 @@ void module_free(Module *module) {
     free(module);
 }
 
-static uint32_t text_at(const Module *module, Place place) {
+uint32_t module_text_at(const Module *module, Place place) {
     uint32_t text = 0;
     while (text + 1 < module->texts.count && module->texts.items[text + 1].start <= place.offset)
         text++;
@@ -20,7 +20,7 @@ static uint32_t text_at(const Module *module, Place place) {
 }
 
 const char *module_text_name(const Module *module, Place place) {
-    return module->texts.items[text_at(module, place)].name;
+    return module->texts.items[module_text_at(module, place)].name;
 }
 
 static const char *file_name(const Module *module, uint32_t text, SourceLine source) {
@@ -39,7 +39,7 @@ static const char *inlined_name(const Inlining *inlined) {
 // Of too many frames, the middle ones are left out.
 unsigned module_source_frames(const Module *module, const Instruction *instruction,
                               SourceFrame frames[MAX_INLINED]) {
-    uint32_t text = text_at(module, instruction->place);
+    uint32_t text = module_text_at(module, instruction->place);
     unsigned count = 0;
     for (SourceLine source = instruction->source;; source = source.inlined->at) {
         const char *file = file_name(module, text, source);

@@ -187,17 +187,29 @@ typedef struct {
     const char *name;
 } SourceFile;
 
+// How ptxas turns a text into what a GPU runs.
+typedef struct {
+    bool has_cubin;           // Otherwise the driver compiles it.
+    bool forbids_contraction; // by --fmad=false, or by not optimising
+} Compilation;
+
 // One of the texts that were linked into a module.
 typedef struct {
     const char *name;
     uint32_t start, bytes;
+    Compilation compilation;
 } LinkedText;
 
-// What a cubin that came with the PTX, and suits the GPU, says of a kernel.
+// What a cubin for the GPU says of a function. Where ptxas has put a copy of a device function into
+// a kernel's code, the name is $KERNEL$FUNCTION.
 typedef struct {
-    const char *kernel;
+    const char *name;
     uint32_t registers;
-} RegisterCount;
+    uint32_t frame_bytes;
+    uint32_t stack_bytes; // with the frames of its callees, as far as ptxas can bound them
+} FunctionResources;
+
+typedef LIST(FunctionResources) ResourceList;
 
 typedef struct {
     Arena arena;
@@ -206,16 +218,16 @@ typedef struct {
     LIST(LinkedText) texts;
     unsigned version; // 90 for ISA 9.0
     unsigned target;  // 75 for sm_75
-    // Its container asks ptxas for --fmad=false or for no optimisation, so no mul fuses with a sum.
-    bool forbids_contraction;
     LIST(Function *) functions;
     Symbols variables; // global, constant and shared, whatever their scope
     uint64_t constant_bytes;
     LIST(SourceFile) files;
-    LIST(RegisterCount) register_counts;
+    ResourceList resources;   // from the cubins that came with the PTX
+    LIST(const char *) notes; // about which of its inputs' code it has
 } Module;
 
 void module_free(Module *module);
+uint32_t module_text_at(const Module *module, Place place); // its position in `texts`
 const char *module_text_name(const Module *module, Place place);
 
 typedef struct {

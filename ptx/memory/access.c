@@ -14,19 +14,19 @@ typedef struct {
     char text[320];
 } Miss;
 
-static Miss describe_global(const Memory *memory, DeviceAddress address) {
+static Miss describe_global(const Memory *memory, DeviceAddress address, bool writes) {
     Miss miss = {.kind = FINDING_OUT_OF_BOUNDS};
     Nearest nearest;
     memory_describe(memory, address, miss.text, sizeof miss.text);
     if (!memory_nearest(memory, address, &nearest)) return miss;
     bool inside = extent_holds(nearest.extent, address, 1),
-         barred = inside && !nearest.freed && !memory_extent(memory, address).bytes;
+         barred = inside && !nearest.freed && !memory_mapped(memory, address, writes).bytes;
     if (inside && nearest.freed) miss.kind = FINDING_USE_AFTER_FREE;
     miss.survivable = nearest.distance < GLOBAL_TOLERANCE && !barred;
     size_t used = strlen(miss.text);
     if (barred)
-        snprintf(miss.text + used, sizeof miss.text - used,
-                 ", which is not mapped for this device");
+        snprintf(miss.text + used, sizeof miss.text - used, ", which is %s for this device",
+                 memory_extent(memory, address).bytes ? "mapped read-only" : "not mapped");
     return miss;
 }
 
@@ -47,7 +47,7 @@ static void report(Warp *warp, const Op *op, unsigned lane, Pointer at, uint64_t
     Space space = space_of_pointer(at);
     uint64_t address = space == SPACE_GLOBAL ? at.address : (uint32_t)at.address;
     Miss miss = space == SPACE_GLOBAL
-                    ? describe_global(warp->memory, address)
+                    ? describe_global(warp->memory, address, purpose != READING)
                     : describe_small_space(warp, space, (uint32_t)address, purpose != READING);
     if (address % alignment)
         report_thread(warp, op, lane, FINDING_MISALIGNED, STATUS_MISALIGNED,

@@ -36,13 +36,12 @@ ALWAYS_INLINE Region region_at(const Warp *warp, Space space, uint64_t address, 
     const Launch *launch = warp->launch;
     uint64_t window = 0;
     if (space == SPACE_GENERIC || space == SPACE_GLOBAL) {
-        Extent extent = memory_extent(warp->memory, address);
-        if (LIKELY(extent.bytes))
-            return (Region){host_pointer(extent.start), extent.start, extent.bytes, 0};
+        MappedExtent mapped = memory_mapped(warp->memory, address, writes);
+        if (LIKELY(mapped.bytes)) return (Region){mapped.host, mapped.start, mapped.bytes, 0};
         Space windowed = space_of_generic(address);
         // The window of the kernel's parameters lies within global memory.
         if (windowed == SPACE_GLOBAL || (space == SPACE_GLOBAL && windowed != SPACE_PARAM)) {
-            extent = memory_loan(warp->memory, address);
+            Extent extent = memory_loan(warp->memory, address);
             return (Region){host_pointer(extent.start), extent.start, extent.bytes,
                             .is_lent = true};
         }
@@ -58,7 +57,8 @@ ALWAYS_INLINE Region region_at(const Warp *warp, Space space, uint64_t address, 
     if (space == SPACE_PARAM)
         return (Region){launch->parameters, window, launch->program->kernel->parameter_bytes, 0};
     const Image *image = launch->program->image;
-    return (Region){host_pointer(image->constants), 0, image->module->constant_bytes, 0};
+    return (Region){memory_mapped(warp->memory, image->constants, false).host, 0,
+                    image->module->constant_bytes, 0};
 }
 
 static inline bool region_holds(Region region, uint64_t address, uint64_t bytes) {

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 
 #define GRANULE ((uint64_t)1 << GRANULE_BITS)
-#define TABLE_BYTES ((RESERVATION_BYTES >> GRANULE_BITS) * sizeof(uint64_t))
-#define UNCOMMITTED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+#define GRANULES (RESERVATION_BYTES >> GRANULE_BITS)
+#define TABLES_BYTES (2 * GRANULES * sizeof(uint64_t))
 
 typedef struct {
     DeviceAddress start;
@@ -18,12 +18,14 @@ typedef struct {
     Memory *payer; // whose capacity it uses, or NULL
     char *label;
     bool freed; // its addresses are held back until the reservation wraps around
-    bool on_heap;
+    bool on_heap, is_hidden;
 } Allocation;
 
 typedef struct Reservation {
     pthread_mutex_t lock;
-    DeviceAddress base, next;
+    AddressRange range;
+    DeviceAddress next;
+    uint64_t held_back_bytes; // of the allocations that were freed
     Memory *siblings;
     Allocation *allocations; // by address
     size_t count, capacity;
@@ -34,31 +36,10 @@ typedef struct Reservation {
     } loans[MAX_LOANS];
 } Reservation;
 
-// A fixed base makes addresses repeat from run to run. The sanitizers each forbid some bases, and
-// further devices need further ones; 0 lets the kernel choose.
-static DeviceAddress reserve_addresses(void) {
-    static const DeviceAddress bases[] = {0x200000000000, 0x208000000000, 0x210000000000,
-                                          0x001000000000, 0};
-    for (size_t i = 0; i < COUNT_OF(bases); i++) {
-        char *wanted = host_pointer(bases[i]);
-        char *got = mmap(wanted, RESERVATION_BYTES + GRANULE, PROT_NONE, UNCOMMITTED, -1, 0);
-        if (got == MAP_FAILED) continue;
-        if (wanted && got != wanted) {
-            munmap(got, RESERVATION_BYTES + GRANULE);
-            continue;
-        }
-        size_t skipped = -(uintptr_t)got & (GRANULE - 1);
-        munmap(got, skipped);
-        munmap(got + skipped + RESERVATION_BYTES, GRANULE - skipped);
-        return (uintptr_t)got + skipped;
-    }
-    return 0;
-}
-
 static Reservation *create_reservation(void) {
     Reservation *reservation = calloc(1, sizeof *reservation);
-    if (!reservation || !(reservation->base = reserve_addresses())) return free(reservation), NULL;
-    reservation->next = reservation->base + GRANULE;
+    if (!reservation || !addresses_claim(&reservation->range)) return free(reservation), NULL;
+    reservation->next = reservation->range.base + GRANULE;
     pthread_mutex_init(&reservation->lock, NULL);
     return reservation;
 }
@@ -74,42 +55,66 @@ static bool unlock(const Memory *memory, bool result) {
 }
 
 bool memory_create(Memory *memory, Memory *sibling, uint64_t capacity_bytes, Failure *failure) {
-    void *table = mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE, UNCOMMITTED, -1, 0);
-    Reservation *reservation = table == MAP_FAILED ? NULL
-                               : sibling           ? sibling->reservation
-                                                   : create_reservation();
+    uint64_t *tables = mmap(NULL, TABLES_BYTES, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    Reservation *reservation = tables == MAP_FAILED ? NULL
+                               : sibling            ? sibling->reservation
+                                                    : create_reservation();
     if (!reservation) {
-        if (table != MAP_FAILED) munmap(table, TABLE_BYTES);
-        return fail(failure, STATUS_NO_MEMORY,
-                    "cannot reserve %" PRIu64
-                    " GiB of addresses for device memory; is `ulimit -v` set?",
-                    RESERVATION_BYTES >> 30);
+        if (tables != MAP_FAILED) munmap(tables, TABLES_BYTES);
+        return fail(failure, STATUS_NO_MEMORY, "out of host memory for a device's address tables");
     }
-    *memory = (Memory){reservation->base, table, reservation, .capacity_bytes = capacity_bytes,
+    *memory = (Memory){.base = reservation->range.base,
+                       .readable = tables,
+                       .writable = tables + GRANULES,
+                       .reservation = reservation,
+                       .capacity_bytes = capacity_bytes,
                        .heap_capacity = DEFAULT_HEAP_BYTES};
     memory->next_sibling = lock(memory)->siblings;
     reservation->siblings = memory;
     return unlock(memory, true);
 }
 
+bool memory_hide(Memory *memory) {
+    return unlock(memory, addresses_add_mirror(&lock(memory)->range));
+}
+
 static uint64_t span_with_gap(uint64_t bytes) { return round_up(bytes, GRANULE) + GRANULE; }
 
-static void set_extents(Memory *memory, DeviceAddress start, DeviceAddress end, bool reachable) {
-    uint64_t first = (start - memory->base) >> GRANULE_BITS,
-             entry = reachable ? first << SIZE_BITS | (end - start) : 0;
-    for (uint64_t *at = memory->extents + first;
-         at < memory->extents + first + divide_up(end - start, GRANULE); at++)
+static Extent span_of(const Allocation *allocation) {
+    return (Extent){allocation->start, span_with_gap(allocation->bytes)};
+}
+
+// Makes the granules from `start` to `end` one stretch of an allocation, or of none for NULL.
+static void set_stretch(Memory *memory, bool writes, DeviceAddress start, DeviceAddress end,
+                        const Allocation *allocation) {
+    uint64_t first = (start - memory->base) >> GRANULE_BITS, entry = 0;
+    if (allocation)
+        entry = first << FIRST_GRANULE_SHIFT | (allocation->is_hidden ? MIRROR_DISTANCE : 0) |
+                (end - start);
+    uint64_t *entries = (writes ? memory->writable : memory->readable) + first;
+    for (uint64_t *at = entries; at < entries + divide_up(end - start, GRANULE); at++)
         if (*at != entry) __atomic_store_n(at, entry, __ATOMIC_RELAXED);
+}
+
+static void set_whole(Memory *memory, const Allocation *allocation, bool is_reachable) {
+    for (int writes = false; writes <= true; writes++)
+        set_stretch(memory, writes, allocation->start, allocation->start + allocation->bytes,
+                    is_reachable ? allocation : NULL);
 }
 
 static void release(Reservation *reservation, Allocation *allocation) {
     allocation->freed = true;
     for (Memory *memory = reservation->siblings; memory; memory = memory->next_sibling)
-        set_extents(memory, allocation->start, allocation->start + allocation->bytes, false);
-    madvise(host_pointer(allocation->start), span_with_gap(allocation->bytes), MADV_DONTNEED);
-    if (allocation->bytes >= HUGE_PAGE_BYTES)
-        madvise(host_pointer(allocation->start), span_with_gap(allocation->bytes), MADV_NOHUGEPAGE);
+        set_whole(memory, allocation, false);
+    addresses_close(&reservation->range, span_of(allocation), allocation->is_hidden);
+    reservation->held_back_bytes += span_of(allocation).bytes;
     if (allocation->payer) allocation->payer->used_bytes -= allocation->bytes;
+}
+
+static void forget(const Reservation *reservation, Allocation *allocation) {
+    addresses_reclaim(&reservation->range, span_of(allocation), allocation->is_hidden);
+    free(allocation->label);
 }
 
 void memory_destroy(Memory *memory) {
@@ -121,13 +126,13 @@ void memory_destroy(Memory *memory) {
     for (size_t i = 0; i < reservation->count; i++) {
         Allocation *allocation = &reservation->allocations[i];
         if (!reservation->siblings)
-            free(allocation->label);
+            forget(reservation, allocation);
         else if (allocation->payer == memory && !allocation->freed)
             release(reservation, allocation);
     }
-    munmap(memory->extents, TABLE_BYTES);
+    munmap(memory->readable, TABLES_BYTES);
     if (unlock(memory, reservation->siblings)) return;
-    munmap(host_pointer(reservation->base), RESERVATION_BYTES);
+    addresses_release(&reservation->range);
     pthread_mutex_destroy(&reservation->lock);
     free(reservation->allocations);
     free(reservation);
@@ -150,12 +155,20 @@ static void start_again(Reservation *reservation) {
     size_t kept = 0;
     for (size_t i = 0; i < reservation->count; i++) {
         if (reservation->allocations[i].freed)
-            free(reservation->allocations[i].label);
+            forget(reservation, &reservation->allocations[i]);
         else
             reservation->allocations[kept++] = reservation->allocations[i];
     }
     reservation->count = kept;
-    reservation->next = reservation->base + GRANULE;
+    reservation->held_back_bytes = 0;
+    reservation->next = reservation->range.base + GRANULE;
+}
+
+// Under a limit on addresses, the host needs those of freed allocations for itself.
+static void limit_held_back(Reservation *reservation) {
+    enum { MOST_BYTES = 256 << 20 };
+    if (!reservation->range.is_reserved && reservation->held_back_bytes > MOST_BYTES)
+        start_again(reservation);
 }
 
 // Moves `next` to the first hole from there on that is large enough.
@@ -165,7 +178,7 @@ static bool find_room(Reservation *reservation, uint64_t span) {
         if (obstacle->start - reservation->next >= span) break;
         reservation->next = obstacle->start + span_with_gap(obstacle->bytes);
     }
-    return reservation->base + RESERVATION_BYTES - reservation->next >= span;
+    return reservation->range.base + RESERVATION_BYTES - reservation->next >= span;
 }
 
 static bool make_room_for_record(Reservation *reservation) {
@@ -187,16 +200,19 @@ static bool place(Reservation *reservation, Allocation *wanted, uint64_t alignme
         return fail(failure, STATUS_NO_MEMORY,
                     "%" PRIu64 " bytes do not fit in the GPU's memory, which has %" PRIu64 " free",
                     wanted->bytes, available);
+    limit_held_back(reservation);
     if (!find_room(reservation, span)) start_again(reservation);
     if (!find_room(reservation, span))
         return fail(failure, STATUS_NO_MEMORY, "out of device addresses");
-    // The gap is opened too. Accesses are checked in software, and neighbouring allocations then
-    // share one mapping, of which Linux allows a process only 65,530.
+    Allocation placed = *wanted;
+    placed.start = round_up(reservation->next, alignment);
+    placed.is_hidden &= reservation->range.has_mirror;
     if (!make_room_for_record(reservation) ||
-        mprotect(host_pointer(reservation->next), span, PROT_READ | PROT_WRITE))
+        !addresses_open(&reservation->range, span_of(&placed), placed.start - reservation->next,
+                        placed.is_hidden))
         return fail(failure, STATUS_NO_MEMORY, "out of host memory");
 
-    wanted->start = round_up(reservation->next, alignment);
+    *wanted = placed;
     reservation->next = wanted->start + span_with_gap(wanted->bytes);
     Allocation *record = &reservation->allocations[position_of(reservation, wanted->start)];
     memmove(record + 1, record,
@@ -204,22 +220,22 @@ static bool place(Reservation *reservation, Allocation *wanted, uint64_t alignme
     *record = *wanted;
     record->label = wanted->label ? strdup(wanted->label) : NULL;
     if (!payer) return true;
-    set_extents(payer, wanted->start, wanted->start + wanted->bytes, true);
+    set_whole(payer, wanted, true);
     payer->used_bytes += wanted->bytes;
     return true;
 }
 
 bool memory_allocate(Memory *memory, uint64_t bytes, const char *label, DeviceAddress *address,
                      Failure *failure) {
-    Allocation wanted = {0, bytes, memory, (char *)label};
+    Allocation wanted = {0, bytes, memory, (char *)label, .is_hidden = true};
     bool placed = place(lock(memory), &wanted, GRANULE, failure);
     *address = wanted.start;
     return unlock(memory, placed);
 }
 
 bool memory_reserve(Memory *memory, uint64_t bytes, uint64_t alignment, const char *label,
-                    DeviceAddress *address, Failure *failure) {
-    Allocation wanted = {0, bytes, NULL, (char *)label};
+                    bool is_for_host, DeviceAddress *address, Failure *failure) {
+    Allocation wanted = {0, bytes, NULL, (char *)label, .is_hidden = !is_for_host};
     bool placed = place(lock(memory), &wanted, MAX(alignment, GRANULE), failure);
     *address = wanted.start;
     return unlock(memory, placed);
@@ -237,13 +253,27 @@ bool memory_free(Memory *memory, DeviceAddress address, Failure *failure) {
     Allocation *allocation = live_before(lock(memory), address);
     bool found = allocation && allocation->start == address && !allocation->on_heap;
     if (found) release(memory->reservation, allocation);
+    limit_held_back(memory->reservation);
     return unlock(memory, found) ||
            fail(failure, STATUS_BAD_INPUT, "0x%" PRIx64 " is not the start of a live allocation",
                 address);
 }
 
 // Neighbouring stretches are joined, so that a copy may run from one into the next.
-bool memory_grant(Memory *memory, Extent stretch, bool allowed, Failure *failure) {
+static void change_access(Memory *memory, const Allocation *allocation, Extent stretch, bool writes,
+                          bool allowed) {
+    DeviceAddress start = stretch.start, end = start + stretch.bytes;
+    MappedExtent before = memory_mapped(memory, start - 1, writes),
+                 after = memory_mapped(memory, end, writes);
+    DeviceAddress first = before.bytes ? before.start : start,
+                  last = after.bytes ? after.start + after.bytes : end;
+    if (allowed) return set_stretch(memory, writes, first, last, allocation);
+    set_stretch(memory, writes, start, end, NULL);
+    set_stretch(memory, writes, first, start, allocation);
+    set_stretch(memory, writes, end, last, allocation);
+}
+
+bool memory_grant(Memory *memory, Extent stretch, Protection protection, Failure *failure) {
     const Allocation *allocation = live_before(lock(memory), stretch.start);
     DeviceAddress start = stretch.start, end = start + stretch.bytes;
     if (!allocation ||
@@ -253,12 +283,28 @@ bool memory_grant(Memory *memory, Extent stretch, bool allowed, Failure *failure
                                    "0x%" PRIx64 " to 0x%" PRIx64
                                    " is not whole 64 KiB pieces of one allocation",
                                    start, end));
-    Extent before = memory_extent(memory, start - 1), after = memory_extent(memory, end);
-    DeviceAddress first = before.bytes ? before.start : start,
-                  last = after.bytes ? after.start + after.bytes : end;
-    set_extents(memory, allowed ? first : start, allowed ? last : end, allowed);
-    if (!allowed) set_extents(memory, first, start, true), set_extents(memory, end, last, true);
+    change_access(memory, allocation, stretch, false, protection != NO_ACCESS);
+    change_access(memory, allocation, stretch, true, protection == READ_AND_WRITE);
     return unlock(memory, true);
+}
+
+// The device's own table answers most calls without the lock.
+char *memory_host(const Memory *memory, DeviceAddress address) {
+    MappedExtent readable = memory_mapped(memory, address, false);
+    if (readable.bytes) return readable.host + (address - readable.start);
+    if (address - memory->base >= RESERVATION_BYTES) return host_pointer(address);
+    const Reservation *reservation = lock(memory);
+    size_t after = position_of(reservation, address + 1);
+    bool is_hidden = after && reservation->allocations[after - 1].is_hidden;
+    unlock(memory, true);
+    return host_pointer(address + (is_hidden ? MIRROR_DISTANCE : 0));
+}
+
+DeviceAddress memory_address_of(const Memory *memory, const char *host) {
+    DeviceAddress mirrored = (uintptr_t)host - MIRROR_DISTANCE;
+    return memory->reservation->range.has_mirror && mirrored - memory->base < RESERVATION_BYTES
+               ? mirrored
+               : (uintptr_t)host;
 }
 
 bool memory_lend(Memory *memory, Extent loan, Failure *failure) {
@@ -296,7 +342,7 @@ static uint64_t heap_cost(uint64_t bytes) { return round_up(MAX(bytes, 1), 16); 
 
 DeviceAddress memory_take_from_heap(Memory *memory, uint64_t bytes) {
     Reservation *reservation = lock(memory);
-    Allocation wanted = {0, bytes, memory, "malloc", .on_heap = true};
+    Allocation wanted = {0, bytes, memory, "malloc", .on_heap = true, .is_hidden = true};
     Failure ignored;
     if (bytes <= memory->heap_capacity &&
         memory->heap_used + heap_cost(bytes) <= memory->heap_capacity &&

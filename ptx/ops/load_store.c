@@ -166,12 +166,12 @@ ALWAYS_INLINE bool load_series(UNUSED const Op *op, Handy handy, const Warp *war
     return true;
 }
 
-QUICK(load_64_series, load_series, 0)
-QUICK(load_two_series, load_series, 2)
-QUICK(load_four_series, load_series, 4)
-QUICK(load_8_near, load_word_near, 1)
-QUICK(load_16_near, load_word_near, 2)
-QUICK(load_32_near, load_word_near, 4)
+QUICK(load_64_series, false, load_series, 0)
+QUICK(load_two_series, false, load_series, 2)
+QUICK(load_four_series, false, load_series, 4)
+QUICK(load_8_near, false, load_word_near, 1)
+QUICK(load_16_near, false, load_word_near, 2)
+QUICK(load_32_near, false, load_word_near, 4)
 
 // A kernel's parameter, whose bounds were checked on decoding.
 #define LOAD_PARAMETER(name, T)                                        \
@@ -310,12 +310,12 @@ ALWAYS_INLINE bool store_series(UNUSED const Op *op, Handy handy, const Warp *wa
     return true;
 }
 
-QUICK(store_8_series, store_series, 1, 1)
-QUICK(store_16_series, store_series, 2, 1)
-QUICK(store_32_series, store_series, 4, 1)
-QUICK(store_64_series, store_series, 8, 1)
-QUICK(store_two_series, store_series, 4, 2)
-QUICK(store_four_series, store_series, 4, 4)
+QUICK(store_8_series, true, store_series, 1, 1)
+QUICK(store_16_series, true, store_series, 2, 1)
+QUICK(store_32_series, true, store_series, 4, 1)
+QUICK(store_64_series, true, store_series, 8, 1)
+QUICK(store_two_series, true, store_series, 4, 2)
+QUICK(store_four_series, true, store_series, 4, 4)
 
 HANDLER(store_release) {
     atomic_thread_fence(memory_order_release);

@@ -10,13 +10,14 @@ typedef struct {
     bool is_shared;
 } Stretch;
 
-ALWAYS_INLINE Stretch stretch_for(const Op *op, const Member *member, bool is_shared) {
+ALWAYS_INLINE Stretch stretch_for(const Op *op, const Member *member, bool is_shared, bool writes) {
     const Warp *warp = member->warp;
     if (is_shared) return (Stretch){op->offset, warp->shared_bytes, .is_shared = true};
-    Extent extent = memory_extent(
+    MappedExtent extent = memory_mapped(
         warp->memory,
-        slot_pairs(warp, op->slots[op->address_slot])[lowest_bit(member->lanes)] + op->offset);
-    return (Stretch){op->offset - extent.start, extent.bytes, host_pointer(extent.start)};
+        slot_pairs(warp, op->slots[op->address_slot])[lowest_bit(member->lanes)] + op->offset,
+        writes);
+    return (Stretch){op->offset - extent.start, extent.bytes, extent.host};
 }
 
 ALWAYS_INLINE char *host_of(Stretch stretch, const Warp *warp) {
@@ -81,10 +82,10 @@ ALWAYS_INLINE char *find_series(Stretch stretch, const Warp *warp, const void *a
 }
 
 // `attempt` is an expression that gives false, having changed nothing, to hand a warp over.
-#define QUICK_IN(name, is_shared, attempt)                                                \
+#define QUICK_IN(name, is_shared, writes, attempt)                                        \
     static void name(const Op *op, const Member *member, const Member *end) {             \
         const Handy handy = handy_of(op);                                                 \
-        const Stretch stretch = stretch_for(op, member, is_shared);                       \
+        const Stretch stretch = stretch_for(op, member, is_shared, writes);               \
         Member left[MAX_GANG], *next = left;                                              \
         do {                                                                              \
             Warp *warp = member->warp;                                                    \
@@ -94,9 +95,9 @@ ALWAYS_INLINE char *find_series(Stretch stretch, const Warp *warp, const void *a
         } while (++member < end);                                                         \
         if (next > left) op->general(op, left, next);                                     \
     }
-#define QUICK(name, function, ...)                                                         \
-    QUICK_IN(name##_global, false, function(op, handy, warp, lanes, stretch, __VA_ARGS__)) \
-    QUICK_IN(name##_shared, true, function(op, handy, warp, lanes, stretch, __VA_ARGS__))
+#define QUICK(name, writes, function, ...)                                                         \
+    QUICK_IN(name##_global, false, writes, function(op, handy, warp, lanes, stretch, __VA_ARGS__)) \
+    QUICK_IN(name##_shared, true, writes, function(op, handy, warp, lanes, stretch, __VA_ARGS__))
 
 static inline Handler *quick_or(Op *op, Handler *general, Handler *global, Handler *shared) {
     bool is_wide = op->slots[op->address_slot].wide;

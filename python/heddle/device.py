@@ -209,6 +209,8 @@ class Device:
         inputs = [_input(each) for each in (source, *others)]
         handle, array = c_void_p(), (Input * len(inputs))(*inputs)
         check(library().heddle_module_link(self._handle, array, len(inputs), byref(handle)))
+        for note in takewhile(bool, (library().heddle_module_note(handle, i) for i in count())):
+            warnings.warn(note.decode(errors="replace"), RuntimeWarning, stacklevel=2)
         return Module(self, handle)
 
     def array(self, values: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:

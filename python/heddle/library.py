@@ -114,6 +114,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "free": (c_int, c_void_p, c_void_p),
     "locate": (c_int, c_void_p, c_void_p, c_size_t),
     "module_link": (c_int, c_void_p, POINTER(Input), c_size_t, Out),
+    "module_note": (c_char_p, c_void_p, c_size_t),
     "module_unload": (None, c_void_p),
     "module_kernel": (c_void_p, c_void_p, c_size_t),
     "module_find": (c_int, c_void_p, c_char_p, Out),

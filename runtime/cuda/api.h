@@ -7,7 +7,7 @@
 #include "ptx/support/basics.h"
 #include "runtime/cuda/abi/types.h"
 #include "runtime/heddle.h"
-#include "runtime/loader/environment.h"
+#include "runtime/process/process.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -62,6 +62,8 @@ CudaError enter(Caller call);
 CudaError leave(CudaError error);
 CudaError remember(CudaError error); // for cudaGetLastError
 void forget_last_error(void);
+const char *error_name(CudaError error); // in the API of the thread's call
+const char *error_text(CudaError error);
 
 #define EXPORTED(Result, name, ...)                                  \
     __attribute__((visibility("default"))) Result name(__VA_ARGS__); \
@@ -149,9 +151,13 @@ size_t find_pointer(void **items, size_t count, const void *item);
 
 // output.c
 
+bool start_output(void); // False where `heddle exec` cannot be reached.
 heddle_options output_options(void);
+void monitor_device(heddle_device *engine);
 void flush_kernel_output(void);
-void record_finding(void *context, const heddle_finding *finding);
+void record_finding(const heddle_finding *finding);
+void record_refusal(const char *kernel, const char *error, const char *reason, uint64_t count);
+void report_note(const char *message);
 void report_finding(const char *kind, const char *kernel, const char *message);
 
 // Tells the user once, and makes `heddle exec` fail.
@@ -227,6 +233,13 @@ HostCalls host_calls(void); // of the program, that have led here
 // These give cudaErrorInvalidValue, and a finding where memory is checked.
 CudaError refuse_free(const void *pointer);
 CudaError refuse_range(const char *verb, const void *first, size_t bytes);
+CudaError refuse_read_only(const char *verb, const void *first, size_t bytes);
+// `kernel` may be NULL.
+void report_host_finding(const HostCalls *calls, const char *kind, const char *kernel,
+                         const char *message);
+
+// host_faults.c. Makes the host fault on a pointer to device memory, and reports it when it does.
+void watch_host_accesses(void);
 
 // contexts.c
 
@@ -237,7 +250,7 @@ struct Context {
     uint64_t id;
     bool is_active;
     unsigned flags, cache_preference;
-    size_t limits[cudaLimitPersistingL2CacheSize + 1];
+    _Atomic size_t limits[cudaLimitPersistingL2CacheSize + 1];
     Stream *legacy_stream;
     POINTERS(Stream) streams;
     struct Task *orphans;              // done when the blocking streams that were destroyed are

@@ -37,13 +37,23 @@ CudaError remember(CudaError error) {
 }
 
 // The driver has fewer errors than the runtime.
-CudaError leave(CudaError error) {
-    pthread_mutex_unlock(&api_lock);
-    if (caller.is_runtime) return remember(error);
+static CudaError for_driver(CudaError error) {
     if (error == cudaErrorInvalidDeviceFunction) return cudaErrorInvalidResourceHandle;
     if (error == cudaErrorInvalidSymbol) return cudaErrorSymbolNotFound;
     return errors[row_of(error)].driver_name ? error : cudaErrorInvalidValue;
 }
+
+CudaError leave(CudaError error) {
+    pthread_mutex_unlock(&api_lock);
+    return caller.is_runtime ? remember(error) : for_driver(error);
+}
+
+const char *error_name(CudaError error) {
+    const char *name = errors[row_of(error)].runtime_name;
+    return caller.is_runtime && name ? name : errors[row_of(for_driver(error))].driver_name;
+}
+
+const char *error_text(CudaError error) { return errors[row_of(error)].text ?: unrecognized; }
 
 EXPORTED(CudaError, cudaPeekAtLastError, void) { return last_error; }
 

@@ -37,7 +37,7 @@ static CudaError activate(Context *context) {
     if (context->is_active) return cudaSuccess;
     TRY(stream_create(&context->legacy_stream, context, 0, 0));
     REQUIRE_MEMORY(APPEND(context->device->contexts, context));
-    memcpy(context->limits, limits, sizeof limits);
+    for (size_t i = 0; i < COUNT_OF(limits); i++) context->limits[i] = limits[i];
     context->id = next_id();
     context->is_active = true;
     return cudaSuccess;
@@ -203,6 +203,7 @@ static CudaError set_limit(Context *context, unsigned limit, size_t value) {
     TRY(check_limit(limit));
     if (limit == cudaLimitPersistingL2CacheSize)
         value = MIN(value, device_attribute(DEVICE_MAX_PERSISTING_L2_CACHE_SIZE));
+    if (limit == cudaLimitStackSize) wait_for_context(context); // Those kernels keep the old one.
     context->limits[limit] = value;
     if (limit != cudaLimitMallocHeapSize) return cudaSuccess;
     TRY(synchronize_context(context));

@@ -53,7 +53,8 @@ static void find_attributes(int ordinal) {
 }
 
 unsigned setting(const char *variable, unsigned otherwise) {
-    const char *value = getenv(variable);
+    bool is_ours = !strncmp(variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX));
+    const char *value = is_ours ? heddle_process_setting(variable) : getenv(variable);
     return value ? (unsigned)strtoul(value, NULL, 10) : otherwise;
 }
 
@@ -71,8 +72,23 @@ static void finish_at_exit(void) {
     pthread_mutex_unlock(&api_lock);
 }
 
+// The caller may be a signal handler that has interrupted a call, so this only polls, and not for
+// ever. A launch that is still running afterwards is reported from its last snapshot.
+static void finish_at_abrupt_exit(void) {
+    enum { POLLS = 3000, PAUSE_NS = 1000000 };
+    for (int i = 0; i < POLLS && !is_in_callback; i++) {
+        if (!pthread_mutex_trylock(&api_lock)) {
+            bool is_idle = !has_pending_work();
+            pthread_mutex_unlock(&api_lock);
+            if (is_idle) return;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    }
+}
+
 static CudaError start(void) {
-    const char *id = getenv(GPU_VARIABLE);
+    REQUIRE_OR(cudaErrorInitializationError, start_output());
+    const char *id = heddle_process_setting(GPU_VARIABLE);
     unsigned indices[MAX_DEVICES];
     int wanted = list_visible(indices, MIN(setting(DEVICES_VARIABLE, 1), MAX_DEVICES));
     heddle_options options = output_options();
@@ -87,12 +103,15 @@ static CudaError start(void) {
         options.ordinal = (unsigned)(devices[device_count].ordinal = device_count);
         devices[device_count].index = indices[device_count];
         status = heddle_device_create(gpu, &options, &devices[device_count].engine);
+        if (!status) monitor_device(devices[device_count].engine);
         find_attributes(device_count);
     }
     if (status)
         return report_finding("unsupported", NULL, heddle_error()), cudaErrorInitializationError;
     pthread_atfork(lock_for_fork, unlock_after_fork, disable_in_child);
     atexit(finish_at_exit);
+    heddle_process_at_abrupt_exit(finish_at_abrupt_exit);
+    if (device_count) watch_host_accesses();
     return device_count ? cudaSuccess : cudaErrorNoDevice;
 }
 

@@ -6,7 +6,7 @@
 #include <link.h>
 #include <unistd.h>
 
-enum { OWN_FRAMES = 10 };
+enum { OWN_FRAMES = 16 };
 
 unsigned wanted_checks;
 
@@ -20,15 +20,18 @@ HostCalls host_calls(void) {
     void *all[MAX_HOST_CALLS + OWN_FRAMES];
     HostCalls calls = {0};
     int count = backtrace(all, COUNT_OF(all)), first = 0;
-    for (int i = 0; i < MIN(count, OWN_FRAMES); i++)
-        if (object_holding(all[i]) == object_holding(&wanted_checks)) first = i + 1;
+    // A sanitizer puts a frame of its own before Heddle's.
+    const struct link_map *ours = object_holding(&wanted_checks);
+    while (first < count && object_holding(all[first]) != ours) first++;
+    while (first < count && object_holding(all[first]) == ours) first++;
     for (int i = first; i < count && calls.count < MAX_HOST_CALLS; i++)
         calls.returns[calls.count++] = all[i];
     return calls;
 }
 
 // A frame names an object and an address in it. `heddle exec` makes functions and lines of those.
-static void report_at(const HostCalls *calls, const char *kind, const char *message) {
+void report_host_finding(const HostCalls *calls, const char *kind, const char *kernel,
+                         const char *message) {
     heddle_frame frames[MAX_HOST_CALLS];
     char addresses[MAX_HOST_CALLS][24], *program = realpath("/proc/self/exe", NULL);
     size_t depth = 0;
@@ -41,7 +44,7 @@ static void report_at(const HostCalls *calls, const char *kind, const char *mess
             (heddle_frame){addresses[depth], *object->l_name ? object->l_name : program};
         depth++;
     }
-    record_finding(NULL, &(heddle_finding){kind, message, .count = 1, .stack = frames, depth});
+    record_finding(&(heddle_finding){kind, message, kernel, .count = 1, .stack = frames, depth});
     free(program);
 }
 
@@ -52,7 +55,8 @@ static CudaError report_misuse(const char *kind, const char *what, const void *p
         heddle_describe_address(devices->engine, pointer, place, sizeof place);
     snprintf(message, sizeof message, "the program %s %p, %s", what, pointer, place);
     HostCalls calls = host_calls();
-    report_at(&calls, strstr(place, "into the freed") ? "use-after-free" : kind, message);
+    report_host_finding(&calls, strstr(place, "into the freed") ? "use-after-free" : kind, NULL,
+                        message);
     return cudaErrorInvalidValue;
 }
 
@@ -69,6 +73,12 @@ CudaError refuse_range(const char *verb, const void *first, size_t bytes) {
     return report_misuse("out-of-bounds", what, first);
 }
 
+CudaError refuse_read_only(const char *verb, const void *first, size_t bytes) {
+    char what[80];
+    snprintf(what, sizeof what, "%s %zu bytes of read-only memory at", verb, bytes);
+    return report_misuse("out-of-bounds", what, first);
+}
+
 void report_leak(Allocation *allocation, UNUSED void *context) {
     char message[160];
     if (!allocation->made_by.count) return;
@@ -78,7 +88,7 @@ void report_leak(Allocation *allocation, UNUSED void *context) {
              : allocation->kind == MANAGED_MEMORY ? "managed"
                                                   : "device",
              (void *)allocation->start);
-    report_at(&allocation->made_by, "leak", message);
+    report_host_finding(&allocation->made_by, "leak", NULL, message);
     allocation->made_by.count = 0;
 }
 

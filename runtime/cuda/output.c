@@ -1,40 +1,76 @@
 // What leaves the program: records for `heddle exec`, and what kernels print.
 #include "runtime/cuda/api.h"
 
-#include <fcntl.h>
-#include <sys/uio.h>
+#include <errno.h>
 #include <unistd.h>
 
 enum { MOST_HELD_BYTES = 1 << 16 };
 
-// One write to a file opened for appending, so that the processes of a program can share it.
-static bool append_record(char *line) {
-    const char *path = getenv(RECORDS_VARIABLE);
-    int file = path && line ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
-    bool written = false;
-    if (file >= 0) {
-        struct iovec parts[] = {{line, strlen(line)}, {"\n", 1}};
-        written = writev(file, parts, 2) == (ssize_t)parts[0].iov_len + 1;
-        close(file);
-    }
-    free(line);
-    return written;
+// It frees the JSON, which is NULL where memory ran out. `heddle exec` takes an empty record for a
+// lost one, and fails the run.
+static Delivery send_json(RecordType type, const heddle_launch_record *launch, char *json) {
+    uint64_t id = launch ? launch->number * MAX_DEVICES + launch->device : 0;
+    Delivery delivery = heddle_process_send(type, id, json ? json : "");
+    free(json);
+    return delivery;
 }
 
 static void record_launch(UNUSED void *context, const heddle_launch_record *record) {
-    static bool warned;
-    if (!append_record(heddle_launch_json(record)) && getenv(RECORDS_VARIABLE) &&
-        !__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
-        fputs("heddle: cannot record a launch; the report will be incomplete\n", stderr);
+    send_json(RECORD_LAUNCH, record, heddle_launch_json(record));
+    if (!record->finished) heddle_process_fail();
 }
 
-void record_finding(UNUSED void *context, const heddle_finding *finding) {
-    if (!append_record(heddle_finding_json(finding)))
-        fprintf(stderr, "heddle: %s: %s\n", finding->kind, finding->message);
+static bool send_finding(UNUSED void *context, const heddle_finding *finding,
+                         const heddle_launch_record *running) {
+    Delivery delivery = send_json(running ? RECORD_SNAPSHOT_FINDING : RECORD_FINDING, running,
+                                  heddle_finding_json(finding));
+    bool counts = delivery != ANSWERED_NO;
+    if (running) return counts;
+    if (delivery == NOT_SENT) fprintf(stderr, "heddle: %s: %s\n", finding->kind, finding->message);
+    if (counts) heddle_process_fail();
+    return counts;
 }
+
+static bool send_snapshot(UNUSED void *context, const heddle_launch_record *running,
+                          const heddle_finding *place) {
+    send_json(RECORD_SNAPSHOT_PLACE, running, heddle_finding_json(place));
+    return send_json(RECORD_SNAPSHOT, running, heddle_launch_json(running)) == ANSWERED_YES;
+}
+
+void record_finding(const heddle_finding *finding) { send_finding(NULL, finding, NULL); }
+
+// A process whose findings could not be recorded must not use CUDA at all.
+bool start_output(void) {
+    if (heddle_process_send(RECORD_CUDA_START, 0, program_invocation_short_name) != NOT_SENT ||
+        !heddle_process_setting(RECORDS_VARIABLE))
+        return true;
+    fprintf(stderr, "heddle: error: %s cannot reach `heddle exec` through %s, so it has no CUDA\n",
+            program_invocation_short_name, heddle_process_setting(RECORDS_VARIABLE));
+    heddle_process_fail();
+    return false;
+}
+
+void record_refusal(const char *kernel, const char *error, const char *reason, uint64_t count) {
+    char *lines;
+    if (asprintf(&lines, "%s\n%s\n%s", kernel, error, reason) < 0) lines = NULL;
+    heddle_process_send(RECORD_REFUSAL, count, lines ? lines : "");
+    free(lines);
+}
+
+static void record_child_refusal(UNUSED void *context, const char *kernel, const char *message,
+                                 uint64_t count) {
+    record_refusal(kernel, "an error of the device runtime", message, count);
+}
+
+void monitor_device(heddle_device *engine) {
+    heddle_device_monitor(engine,
+                          &(heddle_monitor){send_finding, send_snapshot, record_child_refusal});
+}
+
+void report_note(const char *message) { heddle_process_send(RECORD_NOTE, 0, message); }
 
 void report_finding(const char *kind, const char *kernel, const char *message) {
-    record_finding(NULL, &(heddle_finding){kind, message, kernel, .count = 1});
+    record_finding(&(heddle_finding){kind, message, kernel, .count = 1});
 }
 
 CudaError not_implemented(const char *what, bool *reported) {
@@ -72,7 +108,7 @@ void flush_kernel_output(void) {
 }
 
 static void record_event(UNUSED void *context, const heddle_event *event) {
-    append_record(heddle_event_json(event));
+    send_json(RECORD_EVENT, NULL, heddle_event_json(event));
 }
 
 static void print_pipeline(UNUSED void *context, const char *text, size_t bytes) {
@@ -82,32 +118,43 @@ static void print_pipeline(UNUSED void *context, const char *text, size_t bytes)
 static void stop_program(UNUSED void *context) {
     flush_kernel_output();
     fflush(stdout);
+    heddle_process_send(RECORD_STOP, 0, "");
+    heddle_process_at_abrupt_exit(NULL);
     _exit(0);
 }
 
 enum { FIELDS = 6 };
 
 static void read_fields(const char *variable, uint64_t *fields) {
-    char *rest = getenv(variable);
+    char *rest = (char *)heddle_process_setting(variable);
     for (size_t i = 0; i < FIELDS; i++) fields[i] = rest ? strtoull(rest, &rest, 10) : 0;
 }
 
 static heddle_checking wanted_checking(void) {
     uint64_t fields[FIELDS];
     read_fields(CHECKING_VARIABLE, fields);
-    return (heddle_checking){(unsigned)fields[0],          fields[1],
-                             (unsigned)fields[2],          fields[3],
-                             fields[4] ? stderr : NULL,    getenv(TRACED_BLOCK_VARIABLE),
-                             getenv(TRACED_WARP_VARIABLE), getenv(TRACED_LINES_VARIABLE),
-                             fields[5] ? stdin : NULL,     fields[5] ? stderr : NULL};
+    return (heddle_checking){(unsigned)fields[0],
+                             fields[1],
+                             (unsigned)fields[2],
+                             fields[3],
+                             fields[4] ? stderr : NULL,
+                             heddle_process_setting(TRACED_BLOCK_VARIABLE),
+                             heddle_process_setting(TRACED_WARP_VARIABLE),
+                             heddle_process_setting(TRACED_LINES_VARIABLE),
+                             fields[5] ? stdin : NULL,
+                             fields[5] ? stderr : NULL};
 }
 
 static heddle_choice wanted_choice(void) {
     uint64_t fields[FIELDS];
     read_fields(CHOICE_VARIABLE, fields);
-    return (heddle_choice){
-        getenv(KERNELS_VARIABLE),       fields[0], fields[1], fields[2], fields[3], fields[4],
-        fields[5] ? stop_program : NULL};
+    return (heddle_choice){heddle_process_setting(KERNELS_VARIABLE),
+                           fields[0],
+                           fields[1],
+                           fields[2],
+                           fields[3],
+                           fields[4],
+                           fields[5] ? stop_program : NULL};
 }
 
 static heddle_supervision wanted_supervision(void) {
@@ -119,15 +166,14 @@ static heddle_supervision wanted_supervision(void) {
 
 heddle_options output_options(void) {
     heddle_options options = {.on_launch = record_launch,
-                              .on_finding = record_finding,
                               .on_print = hold_output,
                               .on_event = setting(TIMELINE_VARIABLE, 0) ? record_event : NULL,
                               .choice = wanted_choice(),
-                              .ptxas = getenv(PTXAS_VARIABLE),
+                              .ptxas = heddle_process_setting(PTXAS_VARIABLE),
                               .checking = wanted_checking(),
                               .supervision = wanted_supervision()};
     options.estimates_registers = options.ptxas && !*options.ptxas;
-    char *rest = getenv(WATCHED_VARIABLE);
+    char *rest = (char *)heddle_process_setting(WATCHED_VARIABLE);
     if (rest) options.watched_sm = (unsigned)strtoul(rest, &rest, 10);
     if (!rest || !*rest) return options;
     options.on_pipeline = print_pipeline;

@@ -28,7 +28,7 @@ static bool starts_with(const char *text, const char *start) {
 // file behind a link, such as libcudart.so.13.0.96.
 static const char *replacement_for(const char *base) {
     static const char *const ours[] = {CUDA_LIBRARY, "libcuda.so.1", "libcudart.so.12",
-                                       "libcudart.so.13"};
+                                       "libcudart.so.13", PROCESS_LIBRARY};
     for (size_t i = 0; i < sizeof ours / sizeof *ours; i++)
         if (starts_with(base, ours[i]) && strchr(".", base[strlen(ours[i])])) return ours[i];
     return starts_with(base, "libcuda.so") ? ours[1]

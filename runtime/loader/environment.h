@@ -20,9 +20,12 @@
 #define TRACED_LINES_VARIABLE "HEDDLE_TRACED_LINES"
 // The timeout in microseconds, the most instructions, and 0 or 1 to show progress on a terminal.
 #define SUPERVISION_VARIABLE "HEDDLE_SUPERVISION"
-#define RECORDS_VARIABLE "HEDDLE_RECORDS" // a file that gets one line of JSON for each record
+#define RECORDS_VARIABLE "HEDDLE_RECORDS" // a file that holds a Channel
+#define AUDITOR_VARIABLE "HEDDLE_AUDITOR" // the path of AUDIT_LIBRARY
+#define VARIABLE_PREFIX "HEDDLE_"
 
 #define CUDA_LIBRARY "libheddle-cuda.so"
+#define PROCESS_LIBRARY "libheddle-process.so"
 #define AUDIT_LIBRARY "libheddle-audit.so"
 
 enum { MAX_DEVICES = 16 };

@@ -1,11 +1,14 @@
 // alloca. Each thread has a second stack for it, so that the frames of a warp stay alike.
 #include "ptx/ops/once/once.h"
 
+#include "ptx/calls/call.h"
+
 #include <inttypes.h>
 
 enum { LEAST_ALIGNMENT = 16 };
 
 HANDLER(allocate) {
+    const Function *function = function_holding(warp->launch->program, op->instruction);
     FOR_LIVING (lane, lanes) {
         u64 bytes = operand_value(op, warp, 1, lane),
             alignment = MAX(operand_value(op, warp, 2, lane), LEAST_ALIGNMENT);
@@ -15,6 +18,8 @@ HANDLER(allocate) {
             report_thread(warp, op, lane, FINDING_OUT_OF_BOUNDS, STATUS_ILLEGAL_ADDRESS,
                           "allocating %" PRIu64 " bytes overflows the stack of %d bytes", bytes,
                           MAX_STACK_BYTES);
+        } else if (!check_stack_limit(warp, op, lane, &warp->frame, function, start + bytes)) {
+            return;
         } else if (!warp_reserve_allocated(warp, (u32)(start + bytes) + 1)) {
             launch_stop(warp->launch, STATUS_NO_MEMORY);
             warp_retire(warp, ALL_LANES);

@@ -30,9 +30,16 @@ static bool refuse(const Copy *copy, FindingKind kind, const char *reason) {
 static bool begin(Copy *copy, unsigned operand) {
     const Op *op = copy->op;
     TensorMap *map = &copy->map;
+    Pointer at = pointer_of(op, copy->warp, operand, copy->lane);
+    if (space_of_pointer(at) == SPACE_LOCAL)
+        return refuse(copy, FINDING_TRAP,
+                      "it is in local memory, which TMA cannot read. A map that is passed by value "
+                      "must be declared `const __grid_constant__`");
+    if (space_of_pointer(at) == SPACE_SHARED)
+        return refuse(copy, FINDING_TRAP,
+                      "it is in shared memory, which TMA cannot read a map from");
     const char *bytes =
-        access_checked(copy->warp, op, copy->lane, pointer_of(op, copy->warp, operand, copy->lane),
-                       TENSOR_MAP_BYTES, MAP_ALIGNMENT, READING);
+        access_checked(copy->warp, op, copy->lane, at, TENSOR_MAP_BYTES, MAP_ALIGNMENT, READING);
     if (bytes) memcpy(map, bytes, sizeof *map);
     bool is_legal;
     const char *fault = tensor_map_fault(map, &is_legal);

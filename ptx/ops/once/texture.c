@@ -290,9 +290,12 @@ static bool find_texture(Fetch *fetch) {
         if (!texture_at(warp, op, fetch->lane, at, TYPE_SAMPLERREF, &sampler)) return false;
         texture->sampler = sampler.sampler;
     }
-    Region region = region_at(warp, SPACE_GLOBAL, texture->data, true);
+    Region region = {0};
+    if (space_of_generic(texture->data) == SPACE_GLOBAL)
+        region = region_at(warp, SPACE_GLOBAL, texture->data, false);
     u64 skipped = MIN(texture->data - region.start, region.bytes);
-    fetch->first_level = (Region){host_pointer(texture->data), .bytes = region.bytes - skipped};
+    fetch->first_level =
+        (Region){region.bytes ? region.host + skipped : NULL, .bytes = region.bytes - skipped};
     fetch->pitch = texture_row(texture, 0, 0, 1) - texture->data;
     fetch->channel_bytes = type_bytes(texture->channel_type);
     return true;

@@ -52,6 +52,7 @@ struct Library {
     POINTERS(Kernel) kernels;
     POINTERS(Allocation) managed; // one for each managed variable, which all its modules share
     CudaError load_error;
+    bool is_unoptimized; // by the options with which it was loaded or linked
 };
 
 // images.c. An image is PTX text, a fatbin, a cubin, or what cuLinkComplete makes of several.
@@ -70,6 +71,7 @@ typedef struct {
     void **values;
 } JitOptions;
 
+bool disables_optimization(JitOptions options);
 void write_logs(JitOptions options, const char *error);
 
 // libraries.c
@@ -85,13 +87,35 @@ CudaError module_function(Function **function, Module *module, const char *name)
 CudaError module_variable(void **pointer, size_t *bytes, Module *module, const char *name);
 
 // linking.c. Splits an image from cuLinkComplete; any other is its only part.
-size_t linked_bytes(const void *start);         // 0 for any other
+size_t linked_bytes(const void *start); // 0 for any other
+bool was_linked_unoptimized(Image image);
 size_t split_linked(Image image, Image *parts); // counts them; `parts` may be NULL
 
 // registry.c. What nvcc's code registers as a program starts, by the addresses that it knows.
 
 Kernel *registered_kernel(const void *host); // or NULL
 CudaError find_symbol(const void *symbol, char **pointer, size_t *bytes);
+
+// refusals.c
+
+void begin_launch_checks(void);
+// The reason for refusing the launch that this thread checks, where its error does not say enough.
+void set_refusal_reason(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void take_refusal_reason_from_engine(void);
+// These report a launch unless `error` is cudaSuccess, and return the error.
+CudaError report_refusal(const void *handle, CudaError error);
+CudaError report_refusal_of(const char *what, CudaError error);
+
+// As ENTRY_POINT under both names, for a launch. That is reported even where no call is allowed.
+#define LAUNCH_UNDER(name, is_runtime, has_own_stream, parameters, report, subject, ...) \
+    EXPORTED(CudaError, name, UNWRAPPED parameters) {                                    \
+        CudaError refusal = enter((Caller){is_runtime, has_own_stream});                 \
+        begin_launch_checks();                                                           \
+        return leave(report(subject, refusal ? refusal : (__VA_ARGS__)));                \
+    }
+#define LAUNCH_POINT(name, is_runtime, ...)            \
+    LAUNCH_UNDER(name, is_runtime, false, __VA_ARGS__) \
+    LAUNCH_UNDER(name##_ptsz, is_runtime, true, __VA_ARGS__)
 
 // functions.c
 
@@ -119,6 +143,7 @@ typedef struct {
 // kernel_work_refusal. So is whether a cooperative grid fits.
 Made kernel_work(const KernelCall *call);
 CudaError kernel_work_refusal(const Work *work);
+CudaError report_kernel_work_refusal(const Work *work); // the same, but it is reported
 
 Made kernel_node_work(const CudaKernelNodeParams *parameters);
 Made driver_kernel_node_work(const CuKernelNodeParams *parameters);

@@ -1,4 +1,4 @@
-// Where an image ends, and the logs of loading one.
+// Where an image ends, and the options and logs of loading one.
 #include "runtime/cuda/code/code.h"
 
 #include <elf.h>
@@ -56,7 +56,16 @@ static void write_log(JitOptions options, int buffer_name, int size_name, const 
     memcpy(size, &filled, sizeof filled);
 }
 
-// The other options steer NVIDIA's compiler, and change no result.
+// Of the options that steer NVIDIA's compiler, only these change a result: they end contraction.
+bool disables_optimization(JitOptions options) {
+    for (unsigned i = 0; options.names && options.values && i < options.count; i++) {
+        bool is_set = (unsigned)(uintptr_t)options.values[i];
+        if (options.names[i] == (is_set ? CU_JIT_GENERATE_DEBUG_INFO : CU_JIT_OPTIMIZATION_LEVEL))
+            return true;
+    }
+    return false;
+}
+
 void write_logs(JitOptions options, const char *error) {
     if (!options.names || !options.values) return;
     write_log(options, CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");

@@ -23,6 +23,16 @@ static CudaError check_loaded(Work *work, UNUSED Stream *stream) {
                : cudaErrorInvalidDeviceFunction;
 }
 
+// The driver raises the limit to what a kernel is known to need, and leaves it there.
+static CudaError issue_kernel(Work *work, Stream *stream) {
+    const KernelWork *own = (const KernelWork *)work;
+    TRY(check_loaded(work, stream));
+    size_t needed = (size_t)own->function->attributes[CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES];
+    if (needed > own->context->limits[cudaLimitStackSize])
+        own->context->limits[cudaLimitStackSize] = needed;
+    return cudaSuccess;
+}
+
 static CudaError fault_of(heddle_status status) {
     static const CudaError faults[] = {[HEDDLE_ILLEGAL_ADDRESS] = cudaErrorIllegalAddress,
                                        [HEDDLE_MISALIGNED] = cudaErrorMisalignedAddress,
@@ -37,10 +47,19 @@ static CudaError fault_of(heddle_status status) {
 
 static double gap_seconds(void) { return is_timed ? 1e-9 * gpu_key("gpu", "launch_gap_ns") : 0; }
 
+static heddle_status begin_launch(const KernelWork *own, const heddle_shape *shape, double seconds,
+                                  heddle_pending **launch) {
+    size_t stack_bytes = own->context->limits[cudaLimitStackSize];
+    heddle_launch_options options = {running_stream, MAX(stack_bytes, 1)};
+    return heddle_launch_begin_with(own->engine, shape, own->arguments, seconds, &options, launch);
+}
+
 static CudaError run_kernel(const Work *work, UNUSED CudaError fault, double *seconds) {
     const KernelWork *own = (const KernelWork *)work;
     double before = heddle_device_seconds(work->device->engine);
-    heddle_status status = heddle_launch(own->engine, &own->shape, own->arguments);
+    heddle_pending *launch;
+    heddle_status status = begin_launch(own, &own->shape, -1, &launch);
+    if (!status) status = heddle_launch_end(launch, NULL);
     *seconds = heddle_device_seconds(work->device->engine) - before + gap_seconds();
     return fault_of(status);
 }
@@ -50,8 +69,7 @@ static CudaError begin_kernel(const Work *work, int priority, double seconds,
     const KernelWork *own = (const KernelWork *)work;
     heddle_shape shape = own->shape;
     shape.priority = priority;
-    return fault_of(
-        heddle_launch_begin(own->engine, &shape, own->arguments, seconds + gap_seconds(), launch));
+    return fault_of(begin_launch(own, &shape, seconds + gap_seconds(), launch));
 }
 
 static CudaError end_kernel(heddle_pending *launch, double *seconds) {
@@ -84,14 +102,20 @@ static CudaError check_preferred_cluster(const heddle_shape *shape, Attributes a
 
 // What is wrong with only its cluster, or with its being cooperative, goes to `refusal`.
 static CudaError check_shape(Function *function, heddle_shape *shape, CudaError *refusal) {
-    REQUIRE(shape->shared_bytes <=
-            (size_t)function->attributes[cudaFuncAttributeMaxDynamicSharedMemorySize]);
+    int most_shared_bytes = function->attributes[cudaFuncAttributeMaxDynamicSharedMemorySize];
+    if (shape->shared_bytes > (size_t)most_shared_bytes) {
+        set_refusal_reason("%zu bytes of dynamic shared memory are more than its "
+                           "cudaFuncAttributeMaxDynamicSharedMemorySize of %d",
+                           shape->shared_bytes, most_shared_bytes);
+        return cudaErrorInvalidValue;
+    }
     REQUIRE_OR(cudaErrorNotSupported,
                !shape->cooperative || device_attribute(DEVICE_COOPERATIVE_LAUNCH));
     *refusal = check_cluster(function, shape);
     heddle_status status = heddle_launch_check(function->engine, shape);
     if (!status) return cudaSuccess;
     if (status != HEDDLE_BAD_LAUNCH) return explain_refusal(function, status);
+    take_refusal_reason_from_engine();
     if (heddle_kernel_resources(function->engine, shape, &(heddle_resources){0}))
         return has_too_many_threads(function, shape->block) ? cudaErrorLaunchOutOfResources
                                                             : cudaErrorInvalidConfiguration;
@@ -117,7 +141,7 @@ static CudaError find_buffer(void **extra, size_t needed, const char **buffer) {
 }
 
 static CudaError make_kernel_work(Made *made, const KernelCall *call) {
-    static const WorkType type = {cudaGraphNodeTypeKernel, check_loaded, run_kernel,
+    static const WorkType type = {cudaGraphNodeTypeKernel, issue_kernel, run_kernel,
                                   .begin = begin_kernel, .end = end_kernel};
     Function *function;
     TRY(find_function(&function, call->handle, call->context));
@@ -167,10 +191,19 @@ Made kernel_work(const KernelCall *call) {
 
 CudaError kernel_work_refusal(const Work *work) { return ((const KernelWork *)work)->refusal; }
 
+CudaError report_kernel_work_refusal(const Work *work) {
+    begin_launch_checks();
+    return report_refusal(((const KernelWork *)work)->handle, kernel_work_refusal(work));
+}
+
 static Made node_work(const CudaKernelNodeParams *p, const void *handle, Context *context,
                       Attributes attributes) {
-    return kernel_work(&(KernelCall){handle, context, p->gridDim, p->blockDim, p->sharedMemBytes,
-                                     p->kernelParams, p->extra, attributes});
+    begin_launch_checks();
+    Made made =
+        kernel_work(&(KernelCall){handle, context, p->gridDim, p->blockDim, p->sharedMemBytes,
+                                  p->kernelParams, p->extra, attributes});
+    report_refusal(handle, made.error);
+    return made;
 }
 
 Made kernel_node_work(const CudaKernelNodeParams *p) {

@@ -109,9 +109,12 @@ static Attributes cooperative_if(bool is_cooperative) {
 }
 
 // clang-format off
+#define KERNEL_LAUNCH(name, is_runtime, parameters, ...) \
+    LAUNCH_POINT(name, is_runtime, parameters, report_refusal, handle, __VA_ARGS__)
+
 #define RUNTIME_LAUNCH(name, cooperative)                                                          \
-    RUNTIME_PTSZ(                                                                                  \
-        name,                                                                                      \
+    KERNEL_LAUNCH(                                                                                 \
+        name, true,                                                                                \
         (const void *handle, CudaDim3 grid, CudaDim3 block, void **arguments, size_t shared_bytes, \
          Stream *stream),                                                                          \
         launch((KernelCall){handle, NULL, grid, block, shared_bytes, arguments, NULL,              \
@@ -120,9 +123,9 @@ static Attributes cooperative_if(bool is_cooperative) {
 RUNTIME_LAUNCH(cudaLaunchKernel, false)
 RUNTIME_LAUNCH(__cudaLaunchKernel, false)
 RUNTIME_LAUNCH(cudaLaunchCooperativeKernel, true)
-RUNTIME_PTSZ(cudaLaunchKernelExC,
-             (const CudaLaunchConfig *config, const void *handle, void **arguments),
-             launch_with(config, handle, arguments, NULL))
+KERNEL_LAUNCH(cudaLaunchKernelExC, true,
+              (const CudaLaunchConfig *config, const void *handle, void **arguments),
+              launch_with(config, handle, arguments, NULL))
 
 #define DRIVER_LAUNCH                                                                        \
     const void *handle, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, \
@@ -130,12 +133,13 @@ RUNTIME_PTSZ(cudaLaunchKernelExC,
 #define DRIVER_CALL(extra, cooperative)                                                      \
     (KernelCall){handle, NULL, {x, y, z}, {width, height, depth}, shared_bytes, arguments, extra, \
                  cooperative_if(cooperative)}
-DRIVER_PTSZ(cuLaunchKernel, (DRIVER_LAUNCH, void **extra),
-            launch(DRIVER_CALL(extra, false), stream))
-DRIVER_PTSZ(cuLaunchCooperativeKernel, (DRIVER_LAUNCH), launch(DRIVER_CALL(NULL, true), stream))
-DRIVER_PTSZ(cuLaunchKernelEx,
-            (const CuLaunchConfig *config, const void *handle, void **arguments, void **extra),
-            launch_with(CONFIG_OF_DRIVER(config), handle, arguments, extra))
+KERNEL_LAUNCH(cuLaunchKernel, false, (DRIVER_LAUNCH, void **extra),
+              launch(DRIVER_CALL(extra, false), stream))
+KERNEL_LAUNCH(cuLaunchCooperativeKernel, false, (DRIVER_LAUNCH),
+              launch(DRIVER_CALL(NULL, true), stream))
+KERNEL_LAUNCH(cuLaunchKernelEx, false,
+              (const CuLaunchConfig *config, const void *handle, void **arguments, void **extra),
+              launch_with(CONFIG_OF_DRIVER(config), handle, arguments, extra))
 
 // What <<<...>>> holds until the kernel's arguments, which may launch kernels, have been evaluated.
 static _Thread_local CudaLaunchConfig pending[MAX_NESTED_LAUNCHES];

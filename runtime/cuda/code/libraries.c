@@ -30,6 +30,7 @@ CudaError library_from_image(Library **library, const char *name, Image image) {
     CudaError error =
         copy && parts ? library_create(library, name, parts, count) : cudaErrorMemoryAllocation;
     free(parts);
+    if (!error) (*library)->is_unoptimized = was_linked_unoptimized(image);
     return error ? (free(copy), error) : GIVE(&(*library)->image, copy);
 }
 
@@ -54,13 +55,29 @@ static CudaError share_managed(Library *library, const Module *module) {
         if (i == library->managed.count) {
             TRY(allocation_create(&shared, MANAGED_MEMORY, MAX(bytes, 1),
                                   module->object.context->device, NULL));
-            memcpy(shared->start, value, bytes);
+            memcpy(shared->start, host_view(value), bytes);
             if (!APPEND(library->managed, shared))
                 return object_destroy(shared), cudaErrorMemoryAllocation;
         }
         REQUIRE_MEMORY(!heddle_module_move(module->engine, name, library->managed.items[i]->start));
     }
     return cudaSuccess;
+}
+
+static heddle_status link_as_driver(heddle_device *engine, const Library *library,
+                                    heddle_module **module) {
+    bool needs_exception;
+    heddle_status status =
+        heddle_module_check(engine, library->inputs, library->input_count, &needs_exception)
+            ?: heddle_module_link(engine, library->inputs, library->input_count, module);
+    if (status) return status;
+    if (library->is_unoptimized) heddle_module_disable_optimization(*module);
+    if (needs_exception)
+        report_note("This GPU would refuse the program's code, which is for sm_75. Heddle runs it, "
+                    "since nvcc makes nothing older.");
+    const char *note;
+    for (size_t i = 0; (note = heddle_module_note(*module, i)); i++) report_note(note);
+    return HEDDLE_OK;
 }
 
 CudaError library_module(Module **module, Library *library, Context *context) {
@@ -70,8 +87,7 @@ CudaError library_module(Module **module, Library *library, Context *context) {
     Module *made = object_create(sizeof *made, MODULE, context, finish_module);
     REQUIRE_MEMORY(made);
     made->library = library;
-    heddle_status status = heddle_module_link(context->device->engine, library->inputs,
-                                              library->input_count, &made->engine);
+    heddle_status status = link_as_driver(context->device->engine, library, &made->engine);
     if (status && status != HEDDLE_NO_MEMORY) {
         report_finding("unsupported", NULL, heddle_error());
         library->load_error =
@@ -127,14 +143,25 @@ CudaError module_variable(void **pointer, size_t *bytes, Module *module, const c
                : cudaSuccess;
 }
 
+static CudaError managed_variable(void **pointer, size_t *bytes, Module *module, const char *name) {
+    REQUIRE(name);
+    const char *managed;
+    for (size_t i = 0; (managed = heddle_module_managed(module->engine, i)); i++)
+        if (!strcmp(managed, name)) return module_variable(pointer, bytes, module, name);
+    return cudaErrorSymbolNotFound;
+}
+
 // From `start`, or else from the file.
-static CudaError load_library(Library **library, const void *start, const char *path) {
+static CudaError load_library(Library **library, const void *start, const char *path,
+                              JitOptions options) {
     REQUIRE(library && (start || path));
-    if (start) return library_from_image(library, "loaded PTX", image_at(start));
-    Image image;
-    TRY(read_image(&image, path));
-    CudaError error = library_from_image(library, path, image);
-    return free((char *)image.start), error;
+    Image image = start ? image_at(start) : (Image){0};
+    if (!start) TRY(read_image(&image, path));
+    CudaError error = library_from_image(library, start ? "loaded PTX" : path, image);
+    if (!start) free((char *)image.start);
+    TRY(error);
+    (*library)->is_unoptimized |= disables_optimization(options);
+    return cudaSuccess;
 }
 
 static CudaError load_module(Module **module, const void *start, const char *path,
@@ -143,7 +170,7 @@ static CudaError load_module(Module **module, const void *start, const char *pat
     Library *library;
     TRY(current_context(&context));
     REQUIRE(module);
-    TRY(load_library(&library, start, path));
+    TRY(load_library(&library, start, path, options));
     CudaError error = library_module(module, library, context);
     write_logs(options, error ? heddle_error() : "");
     return error ? (object_destroy(library), error) : GIVE(&(*module)->owns_library, true);
@@ -227,11 +254,13 @@ DRIVER(cuModuleGetFunctionCount, (unsigned *count, Module *module),
 DRIVER(cuModuleEnumerateFunctions, (Function **functions, unsigned room, Module *module),
        OF_MODULE(list_functions(functions, room, module)))
 
-// Options follow the parameters of these two. Nothing is compiled yet, so they have no use.
-BOTH(cuLibraryLoadData, cudaLibraryLoadData, (Library **library, const void *image),
-     load_library(library, image, NULL))
-BOTH(cuLibraryLoadFromFile, cudaLibraryLoadFromFile, (Library **library, const char *path),
-     load_library(library, NULL, path))
+// The library's own options follow the parameters of these two, and are only hints.
+BOTH(cuLibraryLoadData, cudaLibraryLoadData,
+     (Library **library, const void *image, const int *names, void **values, unsigned count),
+     load_library(library, image, NULL, (JitOptions){count, names, values}))
+BOTH(cuLibraryLoadFromFile, cudaLibraryLoadFromFile,
+     (Library **library, const char *path, const int *names, void **values, unsigned count),
+     load_library(library, NULL, path, (JitOptions){count, names, values}))
 BOTH(cuLibraryUnload, cudaLibraryUnload, (Library *library), library_unload(library))
 BOTH(cuLibraryGetKernel, cudaLibraryGetKernel,
      (Kernel **kernel, Library *library, const char *name), get_kernel(kernel, library, name))
@@ -244,5 +273,5 @@ BOTH(cuLibraryGetGlobal, cudaLibraryGetGlobal,
      IN(current_module, module_variable(pointer, bytes, module, name)))
 BOTH(cuLibraryGetManaged, cudaLibraryGetManaged,
      (void **pointer, size_t *bytes, Library *library, const char *name),
-     IN(any_module, module_variable(pointer, bytes, module, name)))
+     IN(any_module, managed_variable(pointer, bytes, module, name)))
 DRIVER(cuLibraryGetModule, (Module **module, Library *library), current_module(module, library))

@@ -6,12 +6,13 @@
 
 typedef struct {
     char magic[sizeof MAGIC];
-    uint64_t bytes;
+    uint64_t bytes, is_unoptimized;
 } Header;
 
 typedef struct {
     Object object;
     JitOptions options;
+    bool is_unoptimized;
     char *output;
     size_t bytes;
 } Linker;
@@ -20,6 +21,13 @@ size_t linked_bytes(const void *start) {
     Header header = {0};
     if (!strncmp(start, MAGIC, sizeof MAGIC)) memcpy(&header, start, sizeof header);
     return header.bytes;
+}
+
+bool was_linked_unoptimized(Image image) {
+    Header header = {0};
+    if (image.bytes >= sizeof header && linked_bytes(image.start))
+        memcpy(&header, image.start, sizeof header);
+    return header.is_unoptimized;
 }
 
 size_t split_linked(Image image, Image *parts) {
@@ -50,6 +58,7 @@ static CudaError create(Context *context, JitOptions options, Linker **linker) {
     REQUIRE(linker);
     REQUIRE_MEMORY(*linker = object_create(sizeof **linker, LINKER, context, finish_linker));
     (*linker)->options = options;
+    (*linker)->is_unoptimized = disables_optimization(options);
     return append(*linker, &(Header){MAGIC}, sizeof(Header));
 }
 
@@ -81,7 +90,7 @@ static CudaError complete(Linker *linker, void **image, size_t *bytes) {
     Library *library;
     Module *module;
     REQUIRE_HANDLE(exists(linker, LINKER));
-    memcpy(linker->output, &(Header){MAGIC, linker->bytes}, sizeof(Header));
+    memcpy(linker->output, &(Header){MAGIC, linker->bytes, linker->is_unoptimized}, sizeof(Header));
     TRY(library_from_image(&library, "linked PTX", (Image){linker->output, linker->bytes}));
     CudaError error = library_module(&module, library, linker->object.context);
     object_destroy(library);

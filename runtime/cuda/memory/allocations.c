@@ -45,7 +45,7 @@ void grant(void *start, size_t bytes, DeviceSet which, bool allowed) {
 }
 
 bool map_file(void *start, size_t bytes, int file, size_t offset) {
-    return mmap(start, bytes, PROT_READ | PROT_WRITE,
+    return mmap(host_view(start), bytes, PROT_READ | PROT_WRITE,
                 MAP_FIXED | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED),
                 file, (off_t)offset) != MAP_FAILED;
 }
@@ -93,9 +93,13 @@ CudaError allocation_create(Allocation **allocation, MemoryKind kind, size_t byt
                             Context *context) {
     void *start;
     bool uses_capacity = kind == DEVICE_MEMORY || kind == POOLED_MEMORY || kind == GRAPH_MEMORY;
-    REQUIRE_MEMORY(uses_capacity ? has_room(device, bytes) &&
-                                       !heddle_allocate(device->engine, bytes, NULL, &start)
-                                 : !heddle_reserve(device->engine, bytes, 0, NULL, &start));
+    if (uses_capacity)
+        REQUIRE_MEMORY(has_room(device, bytes) &&
+                       !heddle_allocate(device->engine, bytes, NULL, &start));
+    else if (kind == IMPORTED_MEMORY)
+        REQUIRE_MEMORY(!heddle_reserve_hidden(device->engine, bytes, 0, NULL, &start));
+    else
+        REQUIRE_MEMORY(!heddle_reserve(device->engine, bytes, 0, NULL, &start));
     grant(start, bytes,
           kind == PINNED_MEMORY || kind == MANAGED_MEMORY ? all_devices()
           : kind == DEVICE_MEMORY                         ? device->visitors
@@ -219,6 +223,22 @@ static CudaError free_any(void *pointer, unsigned kinds) {
     return pointer ? free_allocation(pointer, kinds) : cudaSuccess;
 }
 
+// Each line of that file starts with "FIRST-END rwxp", in the order of their addresses.
+static bool host_can_write(uintptr_t start, size_t bytes) {
+    FILE *mappings = fopen("/proc/self/maps", "re");
+    char *line = NULL, *rest;
+    uintptr_t writable_until = start;
+    for (size_t room = 0;
+         mappings && writable_until - start < bytes && getline(&line, &room, mappings) > 0;) {
+        uintptr_t first = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        if (first <= writable_until && writable_until < end && !strncmp(rest, " rw", 3))
+            writable_until = end;
+    }
+    free(line);
+    if (mappings) fclose(mappings);
+    return writable_until - start >= bytes;
+}
+
 static CudaError register_host(void *pointer, size_t bytes, unsigned flags) {
     Context *context;
     Allocation *allocation;
@@ -228,10 +248,7 @@ static CudaError register_host(void *pointer, size_t bytes, unsigned flags) {
     if (flags >= cudaHostRegisterIoMemory) return cudaErrorNotSupported; // as the attributes say
     const Allocation *known = overlapping(pointer, bytes);
     REQUIRE_OR(cudaErrorHostMemoryAlreadyRegistered, !known || known->kind != REGISTERED_MEMORY);
-    // msync fails where the host has nothing mapped.
-    size_t into_page = (uintptr_t)pointer % (size_t)getpagesize();
-    REQUIRE(!known && is_pageable(pointer) &&
-            !msync((char *)pointer - into_page, bytes + into_page, MS_ASYNC));
+    REQUIRE(!known && is_pageable(pointer) && host_can_write((uintptr_t)pointer, bytes));
     REQUIRE_MEMORY(!heddle_lend(devices->engine, pointer, bytes));
     TRY(allocation_adopt(&allocation, REGISTERED_MEMORY, pointer, bytes, context->device, context));
     allocation->flags = flags;

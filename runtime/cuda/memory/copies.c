@@ -89,12 +89,14 @@ static CudaError run_copy(const Work *work, UNUSED CudaError fault, double *seco
     if (!to->first) return cudaSuccess;
     if (!to->is_pageable) TRY(check_still_mapped(to->first, to->span, "copy"));
     if (!from->is_pageable) TRY(check_still_mapped(from->first, from->span, "copy"));
+    char *to_bytes = host_view(to->first), *from_bytes = host_view(from->first);
     for (size_t z = 0; z < extent.depth; z++)
         for (size_t y = 0; y < extent.height; y++) {
             char *target = to->first + (z * to->height + y) * to->pitch,
                  *source = from->first + (z * from->height + y) * from->pitch;
-            if (!to->is_on_host) heddle_will_fill(target, extent.width);
-            memmove(target, source, extent.width);
+            char *written = to_bytes + (target - to->first);
+            if (!to->is_on_host) heddle_will_fill(written, extent.width);
+            memmove(written, from_bytes + (source - from->first), extent.width);
             if (to->is_on_host) heddle_note_read(devices->engine, source, extent.width);
             heddle_note_write(devices->engine, target, source, extent.width);
         }
@@ -118,6 +120,8 @@ static Made make_copy(Copy copy, bool may_stage) {
                                   : THEN(resolve(&model.to, copy.to, copy.extent),
                                          resolve(&model.from, copy.from, copy.extent)));
     if (error) return refused(error);
+    if (!is_empty && is_read_only(model.to.first, model.to.span))
+        return refused(refuse_read_only("copies over", model.to.first, model.to.span));
     if (!is_empty && !(model.to.is_on_host && model.from.is_on_host))
         model.work.resource = model.from.is_on_host                               ? INWARD_ENGINE
                               : model.to.is_on_host || is_between_devices(&model) ? OUTWARD_ENGINE

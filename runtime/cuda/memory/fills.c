@@ -14,10 +14,13 @@ static CudaError run_fill(const Work *work, UNUSED CudaError fault, double *seco
     CudaMemsetParams plane = own->plane;
     if (!own->span) return cudaSuccess;
     TRY(check_still_mapped(plane.dst, own->span, "fill"));
+    char *bytes = host_view(plane.dst);
     for (size_t z = 0; z < own->depth; z++)
         for (size_t y = 0; y < plane.height; y++) {
-            void *row = plane.dst + (z * own->slice_rows + y) * plane.pitch;
-            heddle_note_write(devices->engine, row, NULL, plane.elementSize * plane.width);
+            size_t offset = (z * own->slice_rows + y) * plane.pitch;
+            void *row = bytes + offset;
+            heddle_note_write(devices->engine, plane.dst + offset, NULL,
+                              plane.elementSize * plane.width);
             heddle_will_fill(row, plane.elementSize * plane.width);
             if (plane.elementSize == 1) memset(row, (int)plane.value, plane.width);
             for (size_t x = 0; plane.elementSize == 2 && x < plane.width; x++)
@@ -42,6 +45,8 @@ static Made fill_work(CudaMemsetParams plane, size_t depth, size_t slice_rows) {
                       (!has_rows || (width <= plane.pitch && plane.pitch % size == 0))));
     if (is_valid && !is_empty && !is_device_memory(plane.dst, span))
         return refused(refuse_range("fills", plane.dst, span));
+    if (is_valid && !is_empty && is_read_only(plane.dst, span))
+        return refused(refuse_read_only("fills", plane.dst, span));
     return is_valid ? MAKE_WORK(FillWork, {&type}, plane, depth, slice_rows, span,
                                 device_holding(plane.dst))
                     : refused(cudaErrorInvalidValue);

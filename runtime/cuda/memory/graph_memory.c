@@ -9,7 +9,7 @@ typedef struct {
     Allocation *allocation;
     CudaMemAllocNodeParams parameters;
     CudaMemAccessDesc access[MAX_DEVICES];
-    DeviceSet visitors;
+    DeviceAccess granted;
     bool is_live, is_counted;
 } GraphMemory;
 
@@ -21,8 +21,9 @@ typedef struct {
 
 static CudaError change_mapping(const Work *work, UNUSED CudaError fault, UNUSED double *seconds) {
     const MappingWork *own = (const MappingWork *)work;
-    grant(own->memory->parameters.dptr, own->memory->parameters.bytesize, own->memory->visitors,
-          own->maps);
+    grant_access(own->memory->parameters.dptr, own->memory->parameters.bytesize,
+                 own->memory->granted.readers,
+                 own->maps ? own->memory->granted : (DeviceAccess){0});
     heddle_track(devices->engine, own->memory->parameters.dptr, own->memory->parameters.bytesize,
                  own->maps);
     return cudaSuccess;
@@ -63,15 +64,17 @@ static CudaError allocate(Made *made, CudaMemAllocNodeParams *parameters) {
     static const WorkType type = {cudaGraphNodeTypeMemAlloc, issue_allocation,
                                   .finish = finish_memory};
     Device *device;
-    DeviceSet allowed, denied;
+    DeviceAccess access = {0};
     Allocation *allocation;
     REQUIRE(parameters && parameters->bytesize && parameters->accessDescCount <= MAX_DEVICES);
     TRY(location_device(parameters->poolProps.location, &device));
-    TRY(read_access(parameters->accessDescs, parameters->accessDescCount, &allowed, &denied));
+    TRY(read_access(parameters->accessDescs, parameters->accessDescCount, &access,
+                    &(DeviceSet){0}));
+    access.readers |= only(device);
+    access.writers |= only(device);
     TRY(allocation_create(&allocation, GRAPH_MEMORY, parameters->bytesize, device, NULL));
     grant(parameters->dptr = allocation->start, allocation->bytes, only(device), false);
-    *made = MAKE_WORK(GraphMemory, {&type}, allocation, *parameters,
-                      .visitors = allowed | only(device));
+    *made = MAKE_WORK(GraphMemory, {&type}, allocation, *parameters, .granted = access);
     if (made->error) return object_destroy(allocation), made->error;
     GraphMemory *memory = (GraphMemory *)(allocation->graph_work = made->work);
     for (size_t i = 0; i < parameters->accessDescCount; i++)

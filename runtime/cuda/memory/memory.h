@@ -2,7 +2,12 @@
 #pragma once
 #include "runtime/cuda/order/work.h"
 
-// allocations.c. The host reaches all of these through the same pointers as kernels.
+// allocations.c
+
+// Where Heddle itself finds the bytes at a pointer, since device memory is hidden from the host.
+static inline char *host_view(const void *pointer) {
+    return heddle_host_view(devices->engine, pointer);
+}
 
 typedef enum {
     DEVICE_MEMORY,
@@ -61,6 +66,20 @@ CudaError location_device(CudaMemLocation location, Device **device);
 
 void report_leak(Allocation *allocation, void *context); // in misuse.c
 
+// access.c
+
+typedef struct {
+    DeviceSet readers, writers;
+} DeviceAccess;
+
+// Changes `access` for the devices that the list names, which `named` gets.
+CudaError read_access(const CudaMemAccessDesc *list, size_t count, DeviceAccess *access,
+                      DeviceSet *named);
+void grant_access(void *start, size_t bytes, DeviceSet which, DeviceAccess access);
+unsigned access_flags(DeviceAccess access, const Device *device);
+DeviceAccess access_at(const void *pointer, size_t bytes);
+bool is_read_only(const void *pointer, size_t bytes); // for every device that can reach it
+
 // pools.c
 
 Made free_work(void *pointer);
@@ -78,8 +97,6 @@ typedef struct {
 PoolName pool_name(const Pool *pool);
 bool is_imported_pool(const Pool *pool);
 CudaError pool_import(Pool **pool, PoolName name);
-CudaError read_access(const CudaMemAccessDesc *list, size_t count, DeviceSet *allowed,
-                      DeviceSet *denied);
 
 // graph_memory.c
 

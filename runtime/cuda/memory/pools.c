@@ -9,7 +9,7 @@ struct Pool {
     Object object;
     Device *device;
     CudaMemPoolProps properties;
-    DeviceSet visitors;
+    DeviceAccess access;
     uint64_t attributes[cudaMemPoolAttrUsedMemHigh + 1];
     PoolName name;
     bool is_imported;
@@ -26,7 +26,7 @@ static CudaError create(Pool **pool, const CudaMemPoolProps *properties) {
     **pool = (Pool){(*pool)->object,
                     device,
                     *properties,
-                    only(device),
+                    {only(device), only(device)},
                     {[cudaMemPoolReuseFollowEventDependencies] = 1, 1, 1}};
     if (properties->handleTypes) (*pool)->name = (PoolName){next_id(), getpid(), device->index};
     return cudaSuccess;
@@ -89,7 +89,7 @@ CudaError pool_allocate(Allocation **allocation, Pool *pool, size_t bytes) {
     REQUIRE_MEMORY(!most || bytes <= most - pool->attributes[cudaMemPoolAttrUsedMemCurrent]);
     TRY(allocation_create(allocation, POOLED_MEMORY, bytes, pool->device, NULL));
     if (wanted_checks & HEDDLE_CHECK_LEAKS) (*allocation)->made_by = host_calls();
-    grant((*allocation)->start, bytes, pool->visitors, true);
+    grant_access((*allocation)->start, bytes, pool->access.readers, pool->access);
     count_use((*allocation)->pool = pool, bytes);
     return cudaSuccess;
 }
@@ -100,9 +100,9 @@ static CudaError capture_allocation(void **pointer, size_t bytes, const Pool *po
     CudaMemAccessDesc access[MAX_DEVICES];
     CudaMemAllocNodeParams parameters = {pool->properties, access, 0, bytes};
     for (Device *device = devices; device < devices + device_count; device++)
-        if (device != pool->device && pool->visitors & only(device))
+        if (device != pool->device && access_flags(pool->access, device))
             access[parameters.accessDescCount++] = (CudaMemAccessDesc){
-                {cudaMemLocationTypeDevice, device->ordinal}, cudaMemAccessFlagsProtReadWrite};
+                {cudaMemLocationTypeDevice, device->ordinal}, access_flags(pool->access, device)};
     TRY(submit(stream, graph_allocation_work(&parameters)));
     return GIVE(pointer, parameters.dptr);
 }
@@ -163,33 +163,17 @@ Made free_work(void *pointer) {
                              : refused(refuse_free(pointer));
 }
 
-// Memory that can only be read cannot be told apart from the rest.
-CudaError read_access(const CudaMemAccessDesc *list, size_t count, DeviceSet *allowed,
-                      DeviceSet *denied) {
-    REQUIRE(list || !count);
-    *allowed = *denied = 0;
-    for (const CudaMemAccessDesc *each = list; count--; each++) {
-        Device *device;
-        TRY(location_device(each->location, &device));
-        REQUIRE(each->flags <= cudaMemAccessFlagsProtRead ||
-                each->flags == cudaMemAccessFlagsProtReadWrite);
-        *(each->flags ? allowed : denied) |= only(device);
-    }
-    return cudaSuccess;
-}
-
 static void apply_access(Allocation *allocation, void *context) {
     const Pool *pool = context;
-    if (allocation->pool != pool) return;
-    grant(allocation->start, allocation->bytes, pool->visitors, true);
-    grant(allocation->start, allocation->bytes, ~pool->visitors, false);
+    if (allocation->pool == pool)
+        grant_access(allocation->start, allocation->bytes, all_devices(), pool->access);
 }
 
 static CudaError set_access(Pool *pool, const CudaMemAccessDesc *list, size_t count) {
-    DeviceSet allowed, denied;
-    TRY(read_access(list, count, &allowed, &denied));
-    REQUIRE_OR(cudaErrorInvalidDevice, !(denied & only(pool->device)));
-    pool->visitors = (pool->visitors | allowed) & ~denied;
+    DeviceAccess access = pool->access;
+    TRY(read_access(list, count, &access, &(DeviceSet){0}));
+    REQUIRE_OR(cudaErrorInvalidDevice, access.writers & only(pool->device));
+    pool->access = access;
     for_each_allocation(apply_access, pool);
     return cudaSuccess;
 }
@@ -199,7 +183,7 @@ static CudaError get_access(unsigned *flags, const Pool *pool, const CudaMemLoca
     REQUIRE(location);
     if (location->type == cudaMemLocationTypeHost) return GIVE(flags, 0);
     return THEN(location_device(*location, &device),
-                GIVE(flags, pool->visitors & only(device) ? cudaMemAccessFlagsProtReadWrite : 0));
+                GIVE(flags, access_flags(pool->access, device)));
 }
 
 // The first few are ints. A high-water mark can only be set back.

@@ -62,8 +62,8 @@ static CudaError export_memory(CudaIpcHandle *handle, const void *pointer, Memor
     REQUIRE(allocation && allocation->kind == kind &&
             (kind != POOLED_MEMORY || pool_name(allocation->pool).id));
     if (allocation->file < 0) {
-        REQUIRE_MEMORY((allocation->file = file_holding(allocation->start, allocation->bytes)) >=
-                       0);
+        REQUIRE_MEMORY((allocation->file =
+                            file_holding(host_view(allocation->start), allocation->bytes)) >= 0);
         REQUIRE_MEMORY(map_file(allocation->start, allocation->bytes, allocation->file, 0));
         heddle_track(devices->engine, allocation->start, allocation->bytes, false);
     }

@@ -88,7 +88,7 @@ static CudaError check_object(const CudaResourceDesc *resource, const heddle_tex
 }
 
 static Texture **back_pointer(void *handle) {
-    return (Texture **)((char *)handle + HEDDLE_OBJECT_BYTES);
+    return (Texture **)(host_view(handle) + HEDDLE_OBJECT_BYTES);
 }
 
 static void finish_texture(void *object) {
@@ -113,7 +113,7 @@ static CudaError create(void **handle, const CudaResourceDesc *resource,
     if (heddle_allocate(context->device->engine, HEDDLE_OBJECT_BYTES + sizeof(Texture *),
                         sampling ? "texture object" : "surface object", &texture->handle))
         return object_destroy(texture), cudaErrorMemoryAllocation;
-    if (heddle_texture_encode(&texels, texture->handle))
+    if (heddle_texture_encode(&texels, host_view(texture->handle)))
         return object_destroy(texture), cudaErrorInvalidValue;
     texture->resource = *resource;
     if (sampling) texture->sampling = *sampling;

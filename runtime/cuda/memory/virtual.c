@@ -94,7 +94,7 @@ static CudaError reserve(void **pointer, size_t bytes, size_t alignment, uint64_
     REQUIRE(pointer && bytes && bytes % (size_t)getpagesize() == 0 &&
             !(alignment & (alignment - 1)) && !flags);
     REQUIRE_MEMORY(
-        !heddle_reserve(devices->engine, bytes, MAX(alignment, GRANULARITY), NULL, pointer));
+        !heddle_reserve_hidden(devices->engine, bytes, MAX(alignment, GRANULARITY), NULL, pointer));
     return allocation_adopt(&allocation, RESERVED_MEMORY, *pointer, bytes, devices, NULL);
 }
 
@@ -186,12 +186,12 @@ static CudaError free_addresses(const char *start, size_t bytes) {
 static CudaError set_access(char *start, size_t bytes, const CudaMemAccessDesc *list,
                             size_t count) {
     Allocation *reservation;
-    DeviceSet allowed, denied;
+    DeviceAccess access = {0};
+    DeviceSet named;
     TRY(find_reservation(&reservation, start, bytes));
     REQUIRE(mapped_bytes(reservation, start, bytes) == bytes);
-    TRY(read_access(list, count, &allowed, &denied));
-    grant(start, bytes, allowed, true);
-    grant(start, bytes, denied, false);
+    TRY(read_access(list, count, &access, &named));
+    grant_access(start, bytes, named, access);
     return cudaSuccess;
 }
 
@@ -199,9 +199,7 @@ static CudaError get_access(uint64_t *flags, const CudaMemLocation *location, co
     Device *device;
     REQUIRE(location && allocation_at(pointer));
     TRY(location_device(*location, &device));
-    return GIVE(flags, heddle_locate(device->engine, pointer, 1) == HEDDLE_ON_DEVICE
-                           ? cudaMemAccessFlagsProtReadWrite
-                           : 0);
+    return GIVE(flags, access_flags(access_at(pointer, 1), device));
 }
 
 static CudaError retain_at(Physical **handle, const char *pointer) {

@@ -24,7 +24,7 @@ static CudaError check_nodes(const Graph *graph, bool is_in_condition,
             p->result_out = cudaGraphInstantiateNodeOperationNotSupported;
             return cudaErrorInvalidValue;
         }
-        if (node_type(node) == cudaGraphNodeTypeKernel) TRY(kernel_work_refusal(node->work));
+        if (node_type(node) == cudaGraphNodeTypeKernel) TRY(report_kernel_work_refusal(node->work));
         EACH (body, node->bodies)
             TRY(check_nodes(*body,
                             is_in_condition || node_type(node) == cudaGraphNodeTypeConditional, p));
@@ -140,8 +140,11 @@ REVISED_DRIVER(cuGraphInstantiate,
 BOTH_PTSZ(cuGraphInstantiateWithParams, cudaGraphInstantiateWithParams,
           (Graph **executable, Graph *graph, CudaGraphInstantiateParams *parameters),
           instantiate_with(executable, graph, parameters))
-BOTH_PTSZ(cuGraphLaunch, cudaGraphLaunch, (Graph *executable, Stream *stream),
-          launch(executable, stream))
+#define GRAPH_LAUNCH(name, is_runtime)                                                      \
+    LAUNCH_POINT(name, is_runtime, (Graph *executable, Stream *stream), report_refusal_of, \
+                 "a graph", launch(executable, stream))
+GRAPH_LAUNCH(cuGraphLaunch, false)
+GRAPH_LAUNCH(cudaGraphLaunch, true)
 BOTH_PTSZ(cuGraphUpload, cudaGraphUpload, (Graph *executable, Stream *stream),
           OF_EXECUTABLE(find_stream(&stream)))
 BOTH(cuGraphExecDestroy, cudaGraphExecDestroy, (Graph *executable),

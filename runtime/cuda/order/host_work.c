@@ -40,7 +40,7 @@ static Made callback_work(Callback *callback, Stream *handle, void *data) {
 
 typedef struct {
     Work work;
-    void *address;
+    void *address; // as the host sees it
     size_t bytes;
     uint64_t value;
     unsigned test;
@@ -76,12 +76,12 @@ static CudaError write_value(const Work *work, UNUSED CudaError fault, UNUSED do
 
 Made value_wait_work(void *address, size_t bytes, uint64_t value, unsigned test) {
     static const WorkType type = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .run = wait_for_value};
-    return MAKE_WORK(ValueWork, {&type, THE_HOST}, address, bytes, value, test);
+    return MAKE_WORK(ValueWork, {&type, THE_HOST}, host_view(address), bytes, value, test);
 }
 
 Made value_write_work(void *address, size_t bytes, uint64_t value) {
     static const WorkType type = {CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .run = write_value};
-    return MAKE_WORK(ValueWork, {&type, THE_HOST}, address, bytes, value);
+    return MAKE_WORK(ValueWork, {&type, THE_HOST}, host_view(address), bytes, value);
 }
 
 static bool is_word(const void *address, size_t bytes) {
@@ -111,7 +111,8 @@ BOTH_PTSZ(cuStreamAddCallback, cudaStreamAddCallback,
     DRIVER_PTSZ(wait, (Stream *stream, void *address, Word value, unsigned flags),         \
                 wait_in_stream(stream, address, sizeof value, value, flags))                \
     DRIVER_PTSZ(write, (Stream *stream, void *address, Word value, unsigned flags),        \
-                IF_VALID(is_word(address, sizeof value) && flags <= 1,                      \
+                IF_VALID(is_word(address, sizeof value) && flags <= 1 &&                    \
+                             !is_read_only(address, sizeof value),                          \
                          submit(stream, value_write_work(address, sizeof value, value))))
 VALUE_CALLS(cuStreamWaitValue32_v2, cuStreamWriteValue32_v2, uint32_t)
 VALUE_CALLS(cuStreamWaitValue64_v2, cuStreamWriteValue64_v2, uint64_t)

@@ -13,6 +13,8 @@ static Task *oldest, *newest, *ready; // the last is a list, by id
 static size_t pending, workers, idle_workers, wakeups;
 static double host_seconds; // the latest simulated time that the host has waited for
 
+_Thread_local uint64_t running_stream;
+
 Made work_make(const void *model, size_t bytes, size_t spare) {
     Work *work = calloc(1, bytes + spare);
     if (!work) return refused(cudaErrorMemoryAllocation);
@@ -36,6 +38,7 @@ void task_release(Task *task) {
 }
 
 bool task_is_done(const Task *task) { return !task || task->is_done; }
+void task_set_stream(Task *task, uint64_t id) { task->stream = id; }
 void task_set_priority(Task *task, int priority) { task->priority = priority; }
 double task_end(const Task *task) { return task->seconds; }
 
@@ -93,6 +96,7 @@ double task_run(Task *task) {
     const Work *work = task->work;
     CudaError fault = context ? context->fault : cudaSuccess;
     double seconds = 0;
+    running_stream = task->stream;
     if (!fault || work->type->survives_faults) {
         pthread_mutex_unlock(&api_lock);
         fault = work->type->run(work, fault, &seconds);
@@ -114,11 +118,13 @@ static void run_first(void) {
 
 static void *work_for_ever(void *unused);
 
-// These threads block every signal, so that the program's own threads keep receiving them.
+// These threads block signals, so that the program's own threads keep receiving them. But a fault
+// in a callback must reach its handler.
 bool start_thread(void *(*body)(void *)) {
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = !pthread_create(&thread, NULL, body, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -227,6 +233,8 @@ void wait_for_room(void) {
     nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
     pthread_mutex_lock(&api_lock);
 }
+
+bool has_pending_work(void) { return newest; }
 
 // A GPU would drop what is left, but then its findings would be lost.
 void wait_before_exit(void) {

@@ -54,6 +54,7 @@ static double *busy_until(const Task *task) {
 static void begin(Task *task) {
     const WorkType *type = task->work->type;
     if (type->begin && !task->context->fault) {
+        running_stream = task->stream;
         task->context->fault =
             type->begin(task->work, task->priority, task->seconds, &task->launch);
     } else {

@@ -93,6 +93,7 @@ CudaError stream_append(Stream *stream, Work *work, Task *also_after, bool waits
     Task *task = task_start(context, work, before, count, waits);
     if (before != few) free(before);
     REQUIRE_MEMORY(task);
+    task_set_stream(task, stream->id);
     task_set_priority(task, stream->priority);
     task_release(stream->last);
     stream->last = task;

@@ -5,7 +5,7 @@
 struct Task {
     Context *context;
     Work *work;
-    uint64_t id;
+    uint64_t id, stream; // the second is an id too
     int priority;
     size_t references, unfinished_before;
     POINTERS(Task) after;

@@ -52,9 +52,12 @@ typedef struct Task Task;
 Task *task_start(Context *context, Work *work, Task *const *before, size_t count, bool waits);
 Task *task_retain(Task *task); // these two take NULL
 void task_release(Task *task);
+void task_set_stream(Task *task, uint64_t id);
 void task_set_priority(Task *task, int priority);
 bool task_is_done(const Task *task); // true of NULL
 double task_end(const Task *task);   // in seconds: simulated with timing, else the host's
+
+extern _Thread_local uint64_t running_stream; // the id of the stream whose work this thread does
 
 // These give up the lock while they wait.
 void finish_task(Task *task);
@@ -62,4 +65,5 @@ void wait_for_task(Task *task);
 void wait_for_context(Context *context); // NULL for all of them
 void wait_for_room(void);                // so that a program cannot issue without end
 void wait_before_exit(void);
+bool has_pending_work(void);
 void let_time_pass(void); // before a query, since simulated time moves only when the host lets it

@@ -191,6 +191,10 @@ void heddle_memory_use(heddle_device *device, size_t *used, size_t *total) {
 
 size_t heddle_heap_size(heddle_device *device) { return memory_use(&device->memory).heap_capacity; }
 
+bool heddle_heap_was_used(heddle_device *device) {
+    return memory_use(&device->memory).heap_was_used;
+}
+
 bool heddle_resize_heap(heddle_device *device, size_t bytes) {
     return memory_resize_heap(&device->memory, bytes);
 }

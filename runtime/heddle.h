@@ -375,6 +375,7 @@ void heddle_describe_address(heddle_device *device, const void *pointer, char *t
 size_t heddle_heap_size(heddle_device *device);
 void heddle_check_heap(
     heddle_device *device); /* for HEDDLE_CHECK_LEAKS: gives a finding unless it is empty */
+bool heddle_heap_was_used(heddle_device *device); /* by any kernel, since it was last reset */
 bool heddle_resize_heap(heddle_device *device, size_t bytes);
 void heddle_reset_heap(heddle_device *device); /* to how it was at first */
 
@@ -453,9 +454,15 @@ void heddle_module_unload(heddle_module *module);
 heddle_status heddle_module_check(heddle_device *device, const heddle_input *inputs, size_t count,
                                   bool *needs_exception);
 
-/* Before any kernel of the module is used, says that the driver was asked not to optimise it. Then
- * no mul fuses with an add in the PTX that came without a cubin. */
-void heddle_module_disable_optimization(heddle_module *module);
+/* The options with which a driver compiles the PTX that came without a cubin. */
+typedef struct {
+    bool is_unoptimized;    /* so that no mul fuses with an add */
+    unsigned max_registers; /* 0 for no limit */
+} heddle_jit_options;
+
+/* Before any kernel of the module is used, says that a driver compiles it. The registers that ptxas
+ * gives a kernel then limit its blocks, as those in a cubin do. */
+void heddle_module_compile(heddle_module *module, const heddle_jit_options *options);
 
 /* A sentence for the user where the module's code is not quite what a GPU would run; NULL past the
  * last. */

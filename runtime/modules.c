@@ -97,9 +97,13 @@ heddle_module_info heddle_module_describe(const heddle_module *module) {
                                 parsed->constant_bytes};
 }
 
-void heddle_module_disable_optimization(heddle_module *module) {
-    FOR_EACH (text, module->parsed->texts)
-        text->compilation.forbids_contraction |= !text->compilation.has_cubin;
+void heddle_module_compile(heddle_module *module, const heddle_jit_options *options) {
+    module->is_compiled_by_driver = true;
+    FOR_EACH (text, module->parsed->texts) {
+        if (text->compilation.has_cubin) continue;
+        text->compilation.forbids_contraction |= options->is_unoptimized;
+        if (options->max_registers) text->compilation.max_registers = options->max_registers;
+    }
 }
 
 const char *heddle_module_note(const heddle_module *module, size_t index) {

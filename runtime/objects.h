@@ -85,6 +85,7 @@ struct heddle_module {
     heddle_module *next;
     Module *parsed;
     Image image;
+    bool is_compiled_by_driver;
     struct {
         Arena arena;
         ResourceList resources;
@@ -114,7 +115,8 @@ heddle_kernel *module_kernel_of(heddle_module *module, const Function *function)
 
 // registers.c
 extern const char *const register_source_names[];
-void find_registers(heddle_kernel *kernel); // leaves 0 where it must be estimated
+void find_registers(heddle_kernel *kernel,
+                    bool may_assemble); // leaves 0 where it must be estimated
 // The list that has a kernel: that of its own cubin, or else of ptxas. NULL where neither has it.
 const ResourceList *resources_with(heddle_kernel *kernel, bool may_assemble);
 const FunctionResources *resources_named(const ResourceList *list, const char *name); // or NULL

@@ -6,10 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,22 +48,42 @@ static void choose_entries(heddle_kernel *wanted, char *entries) {
     }
 }
 
+// posix_spawn cannot have a child end with its parent. The child keeps all signals blocked, so that
+// no handler of the caller runs in it. Returns -1 on failure.
+static pid_t start_tied_child(char *const *command, int input, int output) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): only system
+    // calls
+    pid_t child = vfork();
+    if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        // Either file may have the number of a standard stream, where the program has closed that.
+        int own_input = fcntl(input, F_DUPFD_CLOEXEC, 3),
+            own_output = fcntl(output, F_DUPFD_CLOEXEC, 3);
+        if (dup2(own_input, STDIN_FILENO) >= 0 && dup2(own_output, STDOUT_FILENO) >= 0 &&
+            dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) >= 0)
+            execvpe(*command, command, (char *[]){NULL});
+        _exit(EXIT_FAILURE);
+    }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return child;
+}
+
 // It reads `ptx` and writes `cubin`.
-static void run_ptxas(const heddle_device *device, const char *entries, int ptx, int cubin) {
-    uint32_t sm = device->gpu.gpu_compute_capability;
-    char target[32];
+static void run_ptxas(const heddle_device *device, const LinkedText *text, const char *entries,
+                      int ptx, int cubin) {
+    uint32_t sm = device->gpu.gpu_compute_capability, most = text->compilation.max_registers;
+    char target[32], limit[32];
     snprintf(target, sizeof target, "-arch=sm_%u%s", sm, sm == HOPPER ? "a" : "");
-    const char *command[] = {device->options.ptxas, target,       "-e", entries, "-o",
-                             "/dev/stdout",         "/dev/stdin", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ptx, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, cubin, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t child;
-    if (!posix_spawnp(&child, *command, &actions, NULL, (char *const *)command, (char *[]){NULL}))
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    posix_spawn_file_actions_destroy(&actions);
+    snprintf(limit, sizeof limit, "-maxrregcount=%u", most);
+    const char *command[] = {
+        device->options.ptxas, target, "-e", entries, "-o", "/dev/stdout", "/dev/stdin",
+        most ? limit : NULL,   NULL};
+    pid_t child = start_tied_child((char *const *)command, ptx, cubin);
+    if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 
 typedef struct {
@@ -79,7 +100,7 @@ static void assemble(void *context, Arena *scratch) {
     choose_entries(assembly->kernel, entries);
     if (write(assembly->ptx, module->parsed->text + text->start, text->bytes) != text->bytes)
         return;
-    run_ptxas(module->device, entries, assembly->ptx, assembly->cubin);
+    run_ptxas(module->device, text, entries, assembly->ptx, assembly->cubin);
     if (fstat(assembly->cubin, &facts) || !facts.st_size) return;
     char *image = arena_alloc(scratch, (size_t)facts.st_size);
     if (pread(assembly->cubin, image, (size_t)facts.st_size, 0) == facts.st_size)
@@ -109,8 +130,8 @@ const ResourceList *resources_with(heddle_kernel *kernel, bool may_assemble) {
                                                                : NULL;
 }
 
-void find_registers(heddle_kernel *kernel) {
-    const ResourceList *list = resources_with(kernel, kernel->module->device->model);
+void find_registers(heddle_kernel *kernel, bool may_assemble) {
+    const ResourceList *list = resources_with(kernel, may_assemble);
     kernel->registers = list ? resources_named(list, kernel->function->name)->registers : 0;
     if (!kernel->registers)
         kernel->register_source = FROM_ESTIMATE;

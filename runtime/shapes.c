@@ -15,12 +15,21 @@ bool refuse_kernel(heddle_kernel *kernel, Status status, const char *format, ...
     return false;
 }
 
+// Without timing, ptxas is worth its time only for a kernel whose registers may limit its blocks. A
+// block of 1,024 threads has 64 for each, and ptxas often takes more than the values that are live.
+static bool may_lack_registers(const heddle_kernel *kernel) {
+    enum { SAFE_LIVE_WORDS = 44 };
+    const Function *function = kernel->function;
+    return kernel->module->is_compiled_by_driver && kernel->program->live_words > SAFE_LIVE_WORDS &&
+           !function->max_threads.x && !function->required_threads.x;
+}
+
 // Without timing nothing is lowered, so registers are estimated from the values live in the PTX.
 static void build(heddle_kernel *kernel) {
     enum { LEAST_REGISTERS = 16 };
     const heddle_device *device = kernel->module->device;
     const Image *image = &kernel->module->image;
-    find_registers(kernel);
+    find_registers(kernel, device->model);
     if (device->model) {
         kernel->schedule = schedule_build(image, kernel->function, device->simd, &device->gpu,
                                           kernel->registers, last_failure());
@@ -30,14 +39,21 @@ static void build(heddle_kernel *kernel) {
     } else {
         kernel->program =
             program_decode(image, kernel->function, device->simd, (Decoding){0}, last_failure());
+        if (kernel->program && !kernel->registers && may_lack_registers(kernel))
+            find_registers(kernel, true);
         if (kernel->program && !kernel->registers)
             kernel->registers = MAX(kernel->program->live_words + 2, LEAST_REGISTERS);
     }
 }
 
-// Only the program's own cubin can make a block too large.
+// Only the registers of the machine code that a GPU would run can make a block too large.
+static bool has_real_registers(const heddle_kernel *kernel) {
+    return kernel->register_source == FROM_CUBIN ||
+           (kernel->register_source == FROM_PTXAS && kernel->module->is_compiled_by_driver);
+}
+
 static uint32_t registers_for(const heddle_kernel *kernel, uint32_t threads) {
-    if (kernel->register_source == FROM_CUBIN) return kernel->registers;
+    if (has_real_registers(kernel)) return kernel->registers;
     uint32_t allowed = registers_allowed(&kernel->module->device->gpu, kernel->function,
                                          (uint32_t)divide_up(threads, WARP_LANES));
     return MIN(kernel->registers, allowed);
@@ -175,7 +191,7 @@ heddle_status heddle_kernel_resources(heddle_kernel *kernel, const heddle_shape 
     uint64_t bound = MAX(dim3_volume(kernel->function->max_threads),
                          dim3_volume(kernel->function->required_threads));
     bound = MIN(bound ? bound : UINT32_MAX, device->gpu.block_max_threads);
-    if (kernel->register_source == FROM_CUBIN)
+    if (has_real_registers(kernel))
         bound = MIN(bound, (uint64_t)warps_with(&device->gpu, kernel->registers) * WARP_LANES);
     Dim3 cluster = kernel->function->required_cluster;
     *resources = (heddle_resources){

@@ -119,6 +119,9 @@ cc main.c -L. -lidle -Wl,-rpath,"$PWD" -o bin/idle
 idle() { sweep --vary N=32 -- exec "$@"; }
 check "and a program on the PATH" follows bin/idle idle idle '{N}'
 check "even in a script" follows bin/idle idle sh -c 'idle {N}'
+printf '#!/bin/sh\nexec idle "$@"\n' >bin/wrapper && chmod +x bin/wrapper
+check "or one that another starts" follows bin/idle idle wrapper '{N}'
+check "with the libraries that hold its kernels" follows libidle.so idle wrapper '{N}'
 check "and its libraries" follows libidle.so idle idle '{N}'
 check "and a file among its arguments" follows rules idle idle --rules=rules '{N}'
 idle sh -c 'idle {N} >made' >/dev/null

@@ -52,6 +52,8 @@ check "and the summary names both" grep -q "^note: .* sm_90 cubin .* PTX for sm_
 expect "as does the report of its result" 0 "sm_90 cubin" heddle report bare.json
 expect "and heddle run" 0 "sm_90 cubin" heddle run bare --kernel report out=s32:2 --grid 1 --block 1
 
+expect "a result lists the files of its code" 0 "\"$(realpath bare)\"" cat bare.json
+
 fatbin retargeted 75:sm_86 75:compute_75 80:compute_80
 expect "a cubin runs through the PTX that it was made from" 0 "ran as 750-" loads retargeted --gpu l40
 check "without a note" has_no_note

@@ -80,7 +80,7 @@ if [ -z "$NVCC" ]; then
     exit
 fi
 PATH=$(dirname "$NVCC"):$PATH
-nvcc -g -lineinfo -arch=sm_90 -c "$sources/mistakes.cu" -o mistakes.o
+nvcc -g -lineinfo -arch=sm_90 -c "$sources/mistakes.cu" -o mistakes.o -Xptxas -v >frames 2>&1
 nvcc mistakes.o -arch=sm_90 -o mistakes -lcuda
 line_of() { echo "mistakes.cu:$(grep -n "$1" "$sources/mistakes.cu" | cut -d: -f1)"; }
 
@@ -96,16 +96,25 @@ expect "the program's own handler still runs" 42 "host-access" run -- ./mistakes
 expect "another crash is only a crash" 139 "Segmentation fault" run -- ./mistakes null
 check "with no finding" lacks host-access
 
-for way in store edge atomic; do
-    expect "a kernel cannot write read-only memory: $way" 1 cudaErrorIllegalAddress run -- ./mistakes read-only-$way wait
+for way in store edge atomic pool; do
+    expect "a kernel cannot write read-only memory: $way" 1 cudaErrorIllegalAddress run --devices 2 -- ./mistakes read-only-$way wait
     check "and is told why" says "mapped read-only"
 done
 expect "but it can read it" 0 cudaSuccess run -- ./mistakes read-only-load wait
 expect "a fill cannot write it" 1 "read-only" run --check memory -- ./mistakes read-only-fill
 expect "nor can a copy" 0 cudaErrorInvalidValue run -- ./mistakes read-only-copy
+expect "nor can read-only host memory be registered" 0 cudaErrorInvalidValue run -- ./mistakes register-constant
+for space in local shared; do
+    expect "a tensor map cannot be in $space memory" 1 "it is in $space memory" run -- ./mistakes map=$space
+done
+expect "unwritten values are followed out of hidden memory" 1 "uninitialized" run --check uninitialized -- ./mistakes bulk-copy
+expect "the heap can be resized" 0 cudaSuccess run -- ./mistakes heap-limit=0
+expect "until a kernel has used it" 0 cudaErrorInvalidValue run -- ./mistakes heap-limit=1
 
-# ptxas itself says how large a frame is.
-frame=$(nvcc -cubin -arch=sm_90 -Xptxas -v "$sources/mistakes.cu" 2>&1 | sed -n '/properties for _Z4walk/{n;s/ bytes stack.*//p}')
+# frame_of SYMBOL: ptxas itself says how large a frame is.
+frame_of() { sed -n "/properties for $1/{n;s/ *\([0-9]*\) bytes stack.*/\1/p}" frames; }
+expect "local memory includes spills" 0 "$(frame_of _Z8spilling) bytes stack frame" run -- ./mistakes spills
+frame=$(frame_of _Z4walk)
 expect "recursion may fill the stack" 0 cudaSuccess run -- ./mistakes walk=$((1024 / frame - 1)) wait
 expect "but not overflow it" 1 "overflows its stack of 1024 bytes" run -- ./mistakes walk=$((1024 / frame)) wait
 check "which stops the kernel" says cudaErrorIllegalAddress
@@ -119,10 +128,23 @@ expect "or overflows it" 1 "overflows its stack" run -- ./mistakes alloca=300
 expect "a refused launch is named" 0 "2 launches were refused with" run -- ./mistakes block=2048 block=2048
 check "with its kernel" grep -qx 'store(int\*)' said
 check "and the reason" says "a block of 2048,1,1"
-for shape in block=2048 grid=0 shared=100000; do
+for shape in block=2048 grid=0 hungry=1024 graph=2048 fork=1 shared=100000; do
     expect "it is a finding when checking: $shape" 1 "refused-launch" run --check race -- ./mistakes $shape
 done
 check "at the line of the launch" says "$(line_of '"shared"')"
+expect "the registers that the driver would give limit a block too" 0 cudaErrorLaunchOutOfResources \
+    run -- env CUDA_FORCE_PTX_JIT=1 ./mistakes hungry=1024
+expect "a block that has enough runs" 0 "block 512:" run -- env CUDA_FORCE_PTX_JIT=1 ./mistakes hungry=512
+nvcc -fatbin -arch=compute_90 -maxrregcount=64 "$sources/mistakes.cu" -o limited.fatbin 2>/dev/null
+expect "-maxrregcount bears on them" 0 "64 registers (ptxas)" heddle inspect limited.fatbin --kernel hungry
+expect "a launch that returns its kernel's fault was not refused" 1 "then it was stopped" \
+    run -- env CUDA_LAUNCH_BLOCKING=1 ./mistakes read-only-store
+check "and is not called so" lacks refused
+printf '__global__ void child() {}\n__global__ void parent(int n) { child<<<1, n>>>(); }\n' >nested.cu
+nvcc -ptx -rdc=true -arch=sm_90 nested.cu
+nested() { heddle run nested.ptx --kernel parent 2048 --grid 1 --block 3 "$@"; }
+expect "a kernel's own launches are named too" 0 "3 launches were refused" nested
+expect "and are findings when checking" 1 "refused-launch: thread (0,0,0) of block (0,0,0): cannot launch child()" nested --check all
 
 for trouble in no-descriptors closefrom clearenv no-disk; do
     expect "a finding is recorded despite $trouble" 1 "1 finding" run --json troubled.json -- sh -c "./mistakes $trouble miss; true"

@@ -82,6 +82,7 @@ void check_program(Records *records, const char *path) {
             checked(json_sprintf("%ld.%ld", facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec));
         if (!json_equal(json_object_get(records->programs, name), changed))
             look_at(records->report, name, &facts);
+        report_file(records->report, name);
         json_object_set_new_nocheck(records->programs, name, changed);
     }
     free(real);

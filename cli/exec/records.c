@@ -133,6 +133,7 @@ bool records_take(Records *records, char *text) {
         json_object_set_new(records->cuda_processes, record.process_key,
                             text_value(record.payload));
         break;
+    case RECORD_FILE: report_file(records->report, record.payload); break;
     case RECORD_NOTE: report_note(records->report, "%s", record.payload); break;
     case RECORD_REFUSAL: take_refusal(records->report, &record); break;
     case RECORD_STOP: take_stop(records, record.process); break;

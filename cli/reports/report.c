@@ -14,6 +14,7 @@ Report report_begin(const Options *options) {
                     .launches = checked(json_array()),
                     .totals = checked(json_object()),
                     .notes = checked(json_object()),
+                    .files = checked(json_object()),
                     .refusals = checked(json_object()),
                     .ending = checked(json_object())};
 }
@@ -77,6 +78,10 @@ void report_note(Report *report, const char *format, ...) {
     va_end(arguments);
     json_object_set_new_nocheck(report->notes, note, text_value(note));
     free(note);
+}
+
+void report_file(Report *report, const char *path) {
+    json_object_set_new_nocheck(report->files, path, text_value(path));
 }
 
 void report_refused_launch(Report *report, const char *kernel, const char *error,
@@ -149,6 +154,7 @@ static json_t *result_of(Report *report, const heddle_gpu *gpu) {
         "launches", report->launches, "kernels", kernels, "findings", report->findings.kept));
     json_object_set_new(result, "build", json_string(heddle_build()));
     json_object_update_new(result, report->ending);
+    json_object_set_new(result, "files", values_of(report->files));
     json_object_set_new(result, "notes", values_of(report->notes));
     json_object_set_new(result, "refused_launches", values_of(report->refusals));
     if (keeps_launches(options)) json_object_set_new(result, "sources", source_excerpts(kernels));

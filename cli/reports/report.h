@@ -9,6 +9,7 @@ typedef struct {
     json_t *launches;  // kept only where a file needs them
     json_t *totals;    // by kernel
     json_t *notes;     // as the keys of an object, so that each stands once
+    json_t *files;     // the same
     json_t *refusals;  // of launches, by kernel and reason
     json_t *ending;    // the `exit_status` or the `signal` of a program
     Timeline timeline; // opened by its first event
@@ -26,6 +27,8 @@ bool report_own_finding(Report *report, const char *kind, const char *format, ..
 
 // A sentence for the summary, about something that a reader of the result should know.
 void report_note(Report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void report_file(Report *report,
+                 const char *path); // of a program or of kernels that the run has used
 void report_refused_launch(Report *report, const char *kernel, const char *error,
                            const char *reason, uint64_t times);
 

@@ -12,6 +12,7 @@
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *value_at(const Sweep *sweep, size_t point, size_t dimension) {
@@ -164,6 +165,11 @@ static void store_stamps(const Sweep *sweep, size_t point, const json_t *stamps)
 char *point_drop_if_stale(const Sweep *sweep, size_t point) {
     if (!point_is_done(sweep, point)) return NULL;
     json_t *stored = stored_stamps(sweep, point), *current = current_stamps(sweep, point);
+    char *path = point_file(sweep, point, "json");
+    json_t *result = json_load_file(path, 0, NULL);
+    restamp_found_files(result, stored, current);
+    json_decref(result);
+    free(path);
     const char *changed = changed_stamp(stored, current);
     char *cause = changed ? checked(strdup(changed)) : NULL;
     if (cause) {
@@ -210,11 +216,22 @@ static char *flaw_in(const char *path) {
     return flaw;
 }
 
+// The point's stamps were written just before it started.
+static void add_found_files(const Sweep *sweep, size_t point, const char *partial, json_t *stamps) {
+    char *path = point_file(sweep, point, "stamps");
+    json_t *result = read_result(partial);
+    struct stat status;
+    if (!stat(path, &status)) stamp_found_files(result, status.st_mtim, stamps);
+    json_decref(result);
+    free(path);
+}
+
 static void keep_result(const Sweep *sweep, size_t point, const char *partial) {
     PointCommand command = command_of(sweep, point);
     json_t *stamps = stored_stamps(sweep, point);
     size_t count = json_object_size(stamps);
     stamp_new_files(&command.options, stamps);
+    add_found_files(sweep, point, partial, stamps);
     if (json_object_size(stamps) > count) store_stamps(sweep, point, stamps);
     json_decref(stamps);
     free_command(&command);

@@ -130,13 +130,18 @@ static void stamp_input(void *context, const Input *input) {
 }
 
 json_t *stamps_of(const Options *point, const heddle_gpu *gpu) {
+    static const char *const variables[] = {
+        "NVCC_PREPEND_FLAGS",   "NVCC_APPEND_FLAGS",
+        "CUDA_FORCE_PTX_JIT",   "CUDA_FORCE_JIT",
+        "CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT",
+        "CUDA_LAUNCH_BLOCKING", "CUDA_GRAPHS_USE_NODE_PRIORITY"};
     json_t *stamps = checked(json_object());
     visit_inputs(point, stamp_input, &(Stamping){point, gpu, stamps});
     stamp_heddle(stamps);
     stamp_tool(stamps, "nvcc");
     stamp_tool(stamps, "ptxas");
-    stamp_variable(stamps, "NVCC_PREPEND_FLAGS");
-    stamp_variable(stamps, "NVCC_APPEND_FLAGS");
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        stamp_variable(stamps, variables[i]);
     return stamps;
 }
 
@@ -149,6 +154,32 @@ void stamp_new_files(const Options *point, json_t *stamps) {
     visit_inputs(point, stamp_mentioned, mentioned);
     json_object_update_missing(stamps, mentioned);
     json_decref(mentioned);
+}
+
+static bool has_changed_since(const char *path, struct timespec start) {
+    struct stat status;
+    if (stat(path, &status)) return true;
+    return status.st_ctim.tv_sec != start.tv_sec ? status.st_ctim.tv_sec > start.tv_sec
+                                                 : status.st_ctim.tv_nsec > start.tv_nsec;
+}
+
+void stamp_found_files(const json_t *result, struct timespec start, json_t *stamps) {
+    size_t i;
+    const json_t *file;
+    json_array_foreach (json_object_get(result, "files"), i, file) {
+        const char *path = json_string_value(file);
+        if (path && !json_object_get(stamps, path) && !has_changed_since(path, start))
+            stamp_file(stamps, path);
+    }
+}
+
+void restamp_found_files(const json_t *result, const json_t *earlier, json_t *now) {
+    size_t i;
+    const json_t *file;
+    json_array_foreach (json_object_get(result, "files"), i, file) {
+        const char *path = json_string_value(file);
+        if (path && json_object_get(earlier, path)) stamp_file(now, path);
+    }
 }
 
 const char *changed_stamp(json_t *earlier, json_t *now) {

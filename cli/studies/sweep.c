@@ -162,6 +162,9 @@ int command_sweep(const Options *options) {
         write_sweep(&sweep);
         printf("%zu of %zu points are done, %zu of them earlier; see %s/table.csv and plot.svg\n",
                done, end, before, options->out);
+        if (before && !strcmp(*options->arguments.items, "exec"))
+            puts("Use a new folder if the program's own data files or variables have changed "
+                 "since.");
     }
     for (size_t i = 0; i < sweep.dimension_count; i++)
         free(sweep.dimensions[i].name), free(sweep.dimensions[i].values.items);

@@ -4,6 +4,7 @@
 #include "frontend/containers/resources.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static void add_text(Arena *arena, Input text, Inputs *texts) {
     if (text.bytes >= 3 && !memcmp(text.image, "\xef\xbb\xbf", 3)) text.image += 3, text.bytes -= 3;
@@ -55,31 +56,38 @@ static void note_other_code(const Choice *choice, const char *name, Module *modu
     LIST_ADD(&module->arena, module->notes, arena_text(&module->arena, note, strlen(note)));
 }
 
-// The options are matched as whole words, however they are joined to their values.
-static bool forbids_contraction(Cursor options) {
-    static const char *const forbidding[] = {
-        " -fmad false ",    " --fmad false ",  " -O0 ",
-        " -O 0 ",           " --opt-level 0 ", " -g ",
-        " --device-debug ", " -Ofc max ",      " --Ofast-compile max "};
-    char words[1024] = " ";
-    size_t length = 1;
-    for (; cursor_left(&options) && length + 2 < sizeof words; options.at++) {
-        bool is_separator = strchr(" =", *options.at);
-        if (!is_separator || words[length - 1] != ' ')
-            words[length++] = (char)(is_separator ? ' ' : *options.at);
+enum { MAX_OPTION_BYTES = 1024 };
+
+// Puts one blank around each option and each value, so that they can be found as whole words.
+static void separate_words(Cursor options, char words[MAX_OPTION_BYTES]) {
+    char *end = stpcpy(words, " ");
+    for (; cursor_left(&options) && end + 2 < words + MAX_OPTION_BYTES; options.at++) {
+        if (!strchr(" =", *options.at))
+            *end++ = *options.at;
+        else if (end[-1] != ' ')
+            *end++ = ' ';
     }
-    words[length] = ' ';
-    for (size_t i = 0; i < COUNT_OF(forbidding); i++)
-        if (strstr(words, forbidding[i])) return true;
-    return false;
+    memcpy(end, " ", 2);
 }
 
 // A recent cubin has a note with the options of ptxas. A PTX entry has those for the driver.
 static Compilation compilation_of(const Choice *choice) {
+    static const char *const unfused[] = {"-fmad false ", " -O0 ",
+                                          " -O 0 ",       " --opt-level 0 ",
+                                          " -g ",         " --device-debug ",
+                                          " -Ofc max ",   " --Ofast-compile max "};
+    static const char limit_option[] = "-maxrregcount ";
     const Cubin *cubin = choice->cubin ? choice->cubin : choice->holder;
     const CubinSection *note = cubin ? cubin_section(cubin, ".note.nv.tkinfo") : NULL;
-    return (Compilation){cubin,
-                         forbids_contraction(note ? note->bytes : choice->entry->ptxas_options)};
+    char words[MAX_OPTION_BYTES];
+    separate_words(note ? note->bytes : choice->entry->ptxas_options, words);
+    Compilation compilation = {.has_cubin = cubin};
+    for (size_t i = 0; i < COUNT_OF(unfused); i++)
+        if (strstr(words, unfused[i])) compilation.forbids_contraction = true;
+    const char *limit = strstr(words, limit_option);
+    if (limit)
+        compilation.max_registers = (uint32_t)strtoul(limit + strlen(limit_option), NULL, 10);
+    return compilation;
 }
 
 bool find_texts(Arena *scratch, Input input, unsigned sm, Module *module, FoundTexts *found,

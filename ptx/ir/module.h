@@ -191,6 +191,7 @@ typedef struct {
 typedef struct {
     bool has_cubin;           // Otherwise the driver compiles it.
     bool forbids_contraction; // by --fmad=false, or by not optimising
+    uint32_t max_registers;   // 0 for no limit
 } Compilation;
 
 // One of the texts that were linked into a module.

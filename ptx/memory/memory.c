@@ -344,6 +344,7 @@ DeviceAddress memory_take_from_heap(Memory *memory, uint64_t bytes) {
     Reservation *reservation = lock(memory);
     Allocation wanted = {0, bytes, memory, "malloc", .on_heap = true, .is_hidden = true};
     Failure ignored;
+    memory->heap_was_used = true;
     if (bytes <= memory->heap_capacity &&
         memory->heap_used + heap_cost(bytes) <= memory->heap_capacity &&
         place(reservation, &wanted, GRANULE, &ignored))
@@ -375,6 +376,7 @@ void memory_reset_heap(Memory *memory) {
             release(reservation, allocation);
     }
     memory->heap_used = 0;
+    memory->heap_was_used = false;
     memory->heap_capacity = DEFAULT_HEAP_BYTES;
     unlock(memory, true);
 }
@@ -382,7 +384,7 @@ void memory_reset_heap(Memory *memory) {
 MemoryUse memory_use(Memory *memory) {
     lock(memory);
     MemoryUse use = {memory->used_bytes, memory->capacity_bytes, memory->heap_capacity,
-                     memory->heap_used};
+                     memory->heap_used, memory->heap_was_used};
     unlock(memory, true);
     return use;
 }

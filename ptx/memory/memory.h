@@ -21,6 +21,7 @@ typedef struct Memory {
     struct Memory *next_sibling;
     uint64_t used_bytes, capacity_bytes;
     uint64_t heap_used, heap_capacity;
+    bool heap_was_used; // since it was last reset
 } Memory;
 
 // `sibling`, which may be NULL, is a device whose reservation it shares.
@@ -54,6 +55,7 @@ void memory_reset_heap(Memory *memory);
 
 typedef struct {
     uint64_t used, capacity, heap_capacity, heap_used;
+    bool heap_was_used;
 } MemoryUse;
 
 MemoryUse memory_use(Memory *memory);

@@ -157,6 +157,7 @@ void monitor_device(heddle_device *engine);
 void flush_kernel_output(void);
 void record_finding(const heddle_finding *finding);
 void record_refusal(const char *kernel, const char *error, const char *reason, uint64_t count);
+void record_code_file(const char *path);
 void report_note(const char *message);
 void report_finding(const char *kind, const char *kernel, const char *message);
 

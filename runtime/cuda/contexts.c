@@ -207,6 +207,7 @@ static CudaError set_limit(Context *context, unsigned limit, size_t value) {
     context->limits[limit] = value;
     if (limit != cudaLimitMallocHeapSize) return cudaSuccess;
     TRY(synchronize_context(context));
+    REQUIRE(!heddle_heap_was_used(context->device->engine));
     return IF_VALID(heddle_resize_heap(context->device->engine, value), cudaSuccess);
 }
 

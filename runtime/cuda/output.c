@@ -67,6 +67,12 @@ void monitor_device(heddle_device *engine) {
                           &(heddle_monitor){send_finding, send_snapshot, record_child_refusal});
 }
 
+void record_code_file(const char *path) {
+    char *real = realpath(path, NULL);
+    if (real) heddle_process_send(RECORD_FILE, 0, real);
+    free(real);
+}
+
 void report_note(const char *message) { heddle_process_send(RECORD_NOTE, 0, message); }
 
 void report_finding(const char *kind, const char *kernel, const char *message) {

@@ -33,10 +33,28 @@ static uint64_t or_by_default(uint64_t flags) {
 RUNTIME_PTSZ(cudaGetDriverEntryPointByVersion,
              (const char *name, void **function, int version, uint64_t flags, int *status),
              find_entry_point(name, function, version, or_by_default(flags), status))
+
+// Heddle knows only the major release of the program's runtime.
+static CudaError find_for_release(const char *name, void **function, int release, uint64_t flags,
+                                  int *status) {
+    enum { MAJOR_RELEASE = 1000 };
+    void *oldest;
+    char note[320];
+    TRY(find_entry_point(name, function, release, flags, status));
+    TRY(find_entry_point(name, &oldest, release - release % MAJOR_RELEASE, flags, NULL));
+    if (!oldest || oldest == *function) return cudaSuccess;
+    snprintf(note, sizeof note,
+             "cudaGetDriverEntryPoint gave %.80s as in CUDA 12.9. An earlier runtime would give an "
+             "older form; cudaGetDriverEntryPointByVersion leaves no doubt.",
+             name);
+    report_note(note);
+    return cudaSuccess;
+}
+
 // This one uses the version of the runtime that the program was linked with.
 #define BY_RELEASE(call, release)                                                        \
     RUNTIME_PTSZ(call, (const char *name, void **function, uint64_t flags, int *status), \
-                 find_entry_point(name, function, release, or_by_default(flags), status))
+                 find_for_release(name, function, release, or_by_default(flags), status))
 BY_RELEASE(cudaGetDriverEntryPoint_v1, LAST_RELEASE_12)
 BY_RELEASE(cudaGetDriverEntryPoint_v2, CUDA_RELEASE)
 

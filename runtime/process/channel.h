@@ -19,6 +19,7 @@ typedef enum {
     RECORD_LAUNCH = 'l',
     RECORD_EVENT = 'e',
     RECORD_NOTE = 'n',
+    RECORD_FILE = 'f',    // The payload is the real path of a file that holds kernels.
     RECORD_REFUSAL = 'r', // of so many launches: their kernel, error and reason, each on a line
     RECORD_STOP = 'x',    // `--stop` is ending the process.
     // The sender of the rest waits until they have been read, and gets an answer.

@@ -52,7 +52,7 @@ struct Library {
     POINTERS(Kernel) kernels;
     POINTERS(Allocation) managed; // one for each managed variable, which all its modules share
     CudaError load_error;
-    bool is_unoptimized; // by the options with which it was loaded or linked
+    heddle_jit_options compilation; // from the options with which it was linked or loaded
 };
 
 // images.c. An image is PTX text, a fatbin, a cubin, or what cuLinkComplete makes of several.
@@ -71,7 +71,8 @@ typedef struct {
     void **values;
 } JitOptions;
 
-bool disables_optimization(JitOptions options);
+void read_jit_options(JitOptions options,
+                      heddle_jit_options *compilation); // changes those that they name
 void write_logs(JitOptions options, const char *error);
 
 // libraries.c
@@ -88,7 +89,7 @@ CudaError module_variable(void **pointer, size_t *bytes, Module *module, const c
 
 // linking.c. Splits an image from cuLinkComplete; any other is its only part.
 size_t linked_bytes(const void *start); // 0 for any other
-bool was_linked_unoptimized(Image image);
+heddle_jit_options linked_options(Image image);
 size_t split_linked(Image image, Image *parts); // counts them; `parts` may be NULL
 
 // registry.c. What nvcc's code registers as a program starts, by the addresses that it knows.

@@ -38,6 +38,7 @@ CudaError read_image(Image *image, const char *path) {
     REQUIRE(path);
     FILE *file = fopen(path, "re");
     REQUIRE_OR(cudaErrorFileNotFound, file);
+    record_code_file(path);
     char *bytes = fstat(fileno(file), &facts) ? NULL : calloc((size_t)facts.st_size + 1, 1);
     *image = (Image){bytes, bytes ? fread(bytes, 1, (size_t)facts.st_size, file) : 0};
     fclose(file);
@@ -56,14 +57,20 @@ static void write_log(JitOptions options, int buffer_name, int size_name, const 
     memcpy(size, &filled, sizeof filled);
 }
 
-// Of the options that steer NVIDIA's compiler, only these change a result: they end contraction.
-bool disables_optimization(JitOptions options) {
+// The other options that steer NVIDIA's compiler change no result.
+void read_jit_options(JitOptions options, heddle_jit_options *compilation) {
+    enum { THREAD_UNIT = 128, REGISTER_UNIT = 8 };
     for (unsigned i = 0; options.names && options.values && i < options.count; i++) {
-        bool is_set = (unsigned)(uintptr_t)options.values[i];
-        if (options.names[i] == (is_set ? CU_JIT_GENERATE_DEBUG_INFO : CU_JIT_OPTIMIZATION_LEVEL))
-            return true;
+        unsigned value = (unsigned)(uintptr_t)options.values[i];
+        if (options.names[i] == (value ? CU_JIT_GENERATE_DEBUG_INFO : CU_JIT_OPTIMIZATION_LEVEL))
+            compilation->is_unoptimized = true;
+        if (options.names[i] == CU_JIT_MAX_REGISTERS) compilation->max_registers = value;
+        if (options.names[i] == CU_JIT_THREADS_PER_BLOCK && value && !compilation->max_registers)
+            compilation->max_registers =
+                (unsigned)(device_attribute(DEVICE_MAX_REGISTERS_PER_BLOCK) /
+                           round_up(value, THREAD_UNIT)) /
+                REGISTER_UNIT * REGISTER_UNIT;
     }
-    return false;
 }
 
 void write_logs(JitOptions options, const char *error) {

@@ -30,7 +30,7 @@ CudaError library_from_image(Library **library, const char *name, Image image) {
     CudaError error =
         copy && parts ? library_create(library, name, parts, count) : cudaErrorMemoryAllocation;
     free(parts);
-    if (!error) (*library)->is_unoptimized = was_linked_unoptimized(image);
+    if (!error) (*library)->compilation = linked_options(image);
     return error ? (free(copy), error) : GIVE(&(*library)->image, copy);
 }
 
@@ -71,7 +71,7 @@ static heddle_status link_as_driver(heddle_device *engine, const Library *librar
         heddle_module_check(engine, library->inputs, library->input_count, &needs_exception)
             ?: heddle_module_link(engine, library->inputs, library->input_count, module);
     if (status) return status;
-    if (library->is_unoptimized) heddle_module_disable_optimization(*module);
+    heddle_module_compile(*module, &library->compilation);
     if (needs_exception)
         report_note("This GPU would refuse the program's code, which is for sm_75. Heddle runs it, "
                     "since nvcc makes nothing older.");
@@ -160,7 +160,7 @@ static CudaError load_library(Library **library, const void *start, const char *
     CudaError error = library_from_image(library, start ? "loaded PTX" : path, image);
     if (!start) free((char *)image.start);
     TRY(error);
-    (*library)->is_unoptimized |= disables_optimization(options);
+    read_jit_options(options, &(*library)->compilation);
     return cudaSuccess;
 }
 

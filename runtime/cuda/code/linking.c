@@ -6,13 +6,14 @@
 
 typedef struct {
     char magic[sizeof MAGIC];
-    uint64_t bytes, is_unoptimized;
+    uint64_t bytes;
+    heddle_jit_options compilation;
 } Header;
 
 typedef struct {
     Object object;
     JitOptions options;
-    bool is_unoptimized;
+    heddle_jit_options compilation;
     char *output;
     size_t bytes;
 } Linker;
@@ -23,11 +24,11 @@ size_t linked_bytes(const void *start) {
     return header.bytes;
 }
 
-bool was_linked_unoptimized(Image image) {
+heddle_jit_options linked_options(Image image) {
     Header header = {0};
     if (image.bytes >= sizeof header && linked_bytes(image.start))
         memcpy(&header, image.start, sizeof header);
-    return header.is_unoptimized;
+    return header.compilation;
 }
 
 size_t split_linked(Image image, Image *parts) {
@@ -58,7 +59,7 @@ static CudaError create(Context *context, JitOptions options, Linker **linker) {
     REQUIRE(linker);
     REQUIRE_MEMORY(*linker = object_create(sizeof **linker, LINKER, context, finish_linker));
     (*linker)->options = options;
-    (*linker)->is_unoptimized = disables_optimization(options);
+    read_jit_options(options, &(*linker)->compilation);
     return append(*linker, &(Header){MAGIC}, sizeof(Header));
 }
 
@@ -90,7 +91,7 @@ static CudaError complete(Linker *linker, void **image, size_t *bytes) {
     Library *library;
     Module *module;
     REQUIRE_HANDLE(exists(linker, LINKER));
-    memcpy(linker->output, &(Header){MAGIC, linker->bytes, linker->is_unoptimized}, sizeof(Header));
+    memcpy(linker->output, &(Header){MAGIC, linker->bytes, linker->compilation}, sizeof(Header));
     TRY(library_from_image(&library, "linked PTX", (Image){linker->output, linker->bytes}));
     CudaError error = library_module(&module, library, linker->object.context);
     object_destroy(library);

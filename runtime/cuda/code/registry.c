@@ -54,8 +54,9 @@ static void add_entry(Entry entry, bool is_kernel) {
 EXPORTED(Fatbin *, __cudaRegisterFatBinary, const FatbinWrapper *wrapper) {
     Dl_info object;
     char name[PATH_MAX];
-    snprintf(name, sizeof name, "%s(PTX)",
-             dladdr(wrapper->data, &object) ? object.dli_fname : "program");
+    bool has_file = dladdr(wrapper->data, &object);
+    snprintf(name, sizeof name, "%s(PTX)", has_file ? object.dli_fname : "program");
+    if (has_file) record_code_file(object.dli_fname);
     size_t linked = 0;
     while (wrapper->version == 2 && wrapper->linked && wrapper->linked[linked]) linked++;
     Fatbin *fatbin = calloc(1, sizeof *fatbin);

@@ -85,7 +85,7 @@ static void claim_write(const char *path, const char *buffer) {
 void claim_input(const char *path) { claim_read(path, NULL); }
 void claim_output(const char *path) { claim_write(path, NULL); }
 
-static void claim_visited(void *context, const Input *input) {
+static void claim_visited(void *context, const CommandInput *input) {
     (void)context;
     char *buffer = input->kind == INPUT_BUFFER ? buffer_of(input->argument) : NULL;
     claim_read(input->path, buffer);

@@ -25,7 +25,7 @@ bool is_on_path(const char *program) {
 }
 
 static void visit_path(const Visit *visit, const char *path, InputKind kind) {
-    if (path && *path) visit->visit(visit->context, &(Input){path, kind});
+    if (path && *path) visit->visit(visit->context, &(CommandInput){path, kind});
 }
 
 static void visit_each(const Visit *visit, const Words *paths, InputKind kind) {
@@ -40,7 +40,8 @@ static void visit_description(void *visit, const char *path) {
 static void visit_named(const Visit *visit, const Words *words, size_t first, InputKind kind) {
     for (size_t i = first; i < words->count; i++) {
         const char *equals = strchr(words->items[i], '=');
-        if (equals) visit->visit(visit->context, &(Input){equals + 1, kind, words->items[i]});
+        if (equals)
+            visit->visit(visit->context, &(CommandInput){equals + 1, kind, words->items[i]});
     }
 }
 

@@ -15,9 +15,9 @@ typedef struct {
     const char *path;
     InputKind kind;
     const char *argument; // of a buffer: NAME=FILE
-} Input;
+} CommandInput;
 
-typedef void InputVisitor(void *context, const Input *input);
+typedef void InputVisitor(void *context, const CommandInput *input);
 
 void visit_inputs(const Options *options, InputVisitor *visit, void *context);
 

@@ -70,8 +70,8 @@ static void free_frames(Frames *all) {
 }
 
 // Gets a finding's record, which lasts until it returns.
-typedef bool Receiver(const heddle_device *device, const heddle_finding *record,
-                      const heddle_launch_record *running);
+typedef bool FindingReceiver(const heddle_device *device, const heddle_finding *record,
+                             const heddle_launch_record *running);
 
 // False where the caller has suppressed the finding.
 static bool receive_finding(const heddle_device *device, const heddle_finding *record,
@@ -88,7 +88,7 @@ static bool receive_place(const heddle_device *device, const heddle_finding *rec
 }
 
 static bool deliver(const Job *job, const Program *program, const Finding *finding,
-                    Receiver *receive, const heddle_launch_record *running) {
+                    FindingReceiver *receive, const heddle_launch_record *running) {
     const heddle_device *device = job->module->device;
     const Module *module = job->module->parsed;
     heddle_finding record = {finding_names[finding->kind], finding->message,
@@ -150,7 +150,7 @@ void publish_finding(Job *job, const Program *program, Finding *finding) {
 
 void publish_findings(Job *job) {
     Launch *launch = &job->launch;
-    if (launch->findings)
+    if (launch->finding_count)
         qsort(launch->findings, launch->finding_count, sizeof(Finding *), by_place);
     const heddle_device *device = job->module->device;
     for (uint32_t i = 0; i < launch->finding_count; i++) {

@@ -10,32 +10,28 @@ typedef struct {
     unsigned long long number;
     char process_key[16], launch_key[48];
     char *payload;
-} Record;
+} ChannelRecord;
 
 Records records_begin(Report *report) {
     return (Records){report, checked(json_object()), checked(json_object()),
                      checked(json_object())};
 }
 
-static bool parse_record(char *text, Record *record) {
-    char type;
-    // sscanf would measure the whole payload first.
-    char header[64];
-    snprintf(header, sizeof header, "%.*s", (int)sizeof header - 1, text);
-    // NOLINTNEXTLINE(cert-err34-c): the numbers only tell senders apart
-    if (!strchr(header, ':') ||
-        sscanf(header, RECORD_HEADER, &type, &record->process, &record->number) != 3)
-        return false;
-    record->type = (RecordType)type;
+static bool parse_record(char *text, ChannelRecord *record) {
+    char *rest;
+    record->type = (RecordType)*text;
+    record->process = (pid_t)strtol(text + 1, &rest, 10);
+    record->number = strtoull(rest, &rest, 10);
+    if (*rest != ':') return false;
     snprintf(record->process_key, sizeof record->process_key, "%d", record->process);
     snprintf(record->launch_key, sizeof record->launch_key, "%d %llu", record->process,
              record->number);
-    record->payload = strchr(text, ':') + 1;
+    record->payload = rest + 1;
     return true;
 }
 
 // A snapshot has a `launch`, its `place` and its `findings`. Those of the next gather in `coming`.
-static json_t *snapshot_of(Records *records, const Record *record) {
+static json_t *snapshot_of(Records *records, const ChannelRecord *record) {
     if (!json_object_get(records->snapshots, record->launch_key))
         json_object_set_new(records->snapshots, record->launch_key,
                             json_pack("{s:i,s:[]}", "process", record->process, "coming"));
@@ -49,7 +45,7 @@ static bool complete_snapshot(json_t *snapshot, json_t *launch) {
     return json_object_get(snapshot, "is_interrupted");
 }
 
-static bool take_value(Records *records, const Record *record, json_t *value) {
+static bool take_value(Records *records, const ChannelRecord *record, json_t *value) {
     Report *report = records->report;
     json_t *name = json_object_get(records->cuda_processes, record->process_key);
     if (record->type != RECORD_EVENT) {
@@ -69,14 +65,14 @@ static bool take_value(Records *records, const Record *record, json_t *value) {
     return report_add_value(report, value);
 }
 
-static bool take_json(Records *records, const Record *record) {
+static bool take_json(Records *records, const ChannelRecord *record) {
     json_t *value = json_loads(record->payload, 0, NULL);
     bool answer = value ? take_value(records, record, value) : report_lost_record(records->report);
     json_decref(value);
     return answer;
 }
 
-static void take_refusal(Report *report, const Record *record) {
+static void take_refusal(Report *report, const ChannelRecord *record) {
     char *lines = record->payload;
     const char *kernel = strsep(&lines, "\n"), *error = strsep(&lines, "\n");
     if (lines)
@@ -116,7 +112,7 @@ static void report_snapshots(Records *records, pid_t process) {
     }
 }
 
-static void take_program(Records *records, const Record *record) {
+static void take_program(Records *records, const ChannelRecord *record) {
     char *path = *record->payload == '/'
                      ? checked(strdup(record->payload))
                      : formatted("/proc/%d/cwd/%s", record->process, record->payload);
@@ -125,7 +121,7 @@ static void take_program(Records *records, const Record *record) {
 }
 
 bool records_take(Records *records, char *text) {
-    Record record;
+    ChannelRecord record;
     if (!parse_record(text, &record)) return report_lost_record(records->report);
     switch (record.type) {
     case RECORD_CUDA_START:

@@ -115,7 +115,7 @@ static const json_t *files_used_by(const Stamping *stamping, const char *path, b
     return list;
 }
 
-static void stamp_input(void *context, const Input *input) {
+static void stamp_input(void *context, const CommandInput *input) {
     const Stamping *stamping = context;
     json_t *stamps = stamping->stamps;
     // The values of a description are part of the point's name.
@@ -145,7 +145,7 @@ json_t *stamps_of(const Options *point, const heddle_gpu *gpu) {
     return stamps;
 }
 
-static void stamp_mentioned(void *stamps, const Input *input) {
+static void stamp_mentioned(void *stamps, const CommandInput *input) {
     if (input->kind == INPUT_MENTIONED) stamp_file(stamps, input->path);
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     const Inlining **inlinings; // of each of them
     const LineUnit **units;     // of each text
     LIST(LineMatch) matches;
-} Join;
+} LineJoin;
 
 static int compare(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
 
@@ -46,7 +46,7 @@ static int by_ptx_line_and_order(const void *left, const void *right) {
                ?: compare(((const LineMatch *)left)->order, ((const LineMatch *)right)->order);
 }
 
-static const LineRow *source_at(const Join *join, CodeAddress address) {
+static const LineRow *source_at(const LineJoin *join, CodeAddress address) {
     size_t low = 0, high = join->sources.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -67,7 +67,7 @@ static const EmbeddedText *text_of(const TextHolder *holder, const LineUnit *uni
     return NULL;
 }
 
-static void add_files(Join *join, uint32_t text, const LineUnit *unit) {
+static void add_files(LineJoin *join, uint32_t text, const LineUnit *unit) {
     Arena *arena = &join->module->arena;
     join->units[text] = unit;
     FOR_EACH (file, unit->files) {
@@ -79,7 +79,7 @@ static void add_files(Join *join, uint32_t text, const LineUnit *unit) {
     }
 }
 
-static void match_rows(Join *join, LineRows ptx_rows) {
+static void match_rows(LineJoin *join, LineRows ptx_rows) {
     const EmbeddedText *text = NULL;
     for (uint32_t i = 0; i + 1 < ptx_rows.count; i++) {
         const LineRow *row = &ptx_rows.items[i], *source = source_at(join, row->address);
@@ -92,13 +92,14 @@ static void match_rows(Join *join, LineRows ptx_rows) {
     }
 }
 
-static SourceLine line_of(const Join *join, const LineRow *row) {
+static SourceLine line_of(const LineJoin *join, const LineRow *row) {
     return (SourceLine){row->file, row->line, join->inlinings[row - join->sources.items]};
 }
 
 // nvlink joins the names of its units without changing their offsets, so those of a later unit
 // cannot be found.
-static const DebugString *inlined_name(const Join *join, DebugString *names, const LineRow *row) {
+static const DebugString *inlined_name(const LineJoin *join, DebugString *names,
+                                       const LineRow *row) {
     uint64_t offset = row->unit->names_offset + row->name_offset;
     if ((!row->unit->is_first && !row->unit->names_offset) || offset >= names->bytes.count)
         return NULL;
@@ -108,7 +109,7 @@ static const DebugString *inlined_name(const Join *join, DebugString *names, con
     return name;
 }
 
-static void link_inlined_calls(Join *join) {
+static void link_inlined_calls(LineJoin *join) {
     Arena *arena = &join->module->arena;
     const CubinSection *strings = cubin_section(join->holder->cubin, ".debug_str");
     DebugString names = {0};
@@ -126,7 +127,8 @@ static void link_inlined_calls(Join *join) {
     }
 }
 
-static const LineRow *source_of(const Join *join, uint32_t text, const Instruction *instruction) {
+static const LineRow *source_of(const LineJoin *join, uint32_t text,
+                                const Instruction *instruction) {
     const LineMatch *match =
         bsearch(&(LineMatch){text, instruction->place.line}, join->matches.items,
                 join->matches.count, sizeof *match, by_ptx_line);
@@ -140,7 +142,7 @@ static bool follows_empty_line(const Module *module, const Instruction *instruct
 
 // Instructions with no empty line between them had one .loc. So one that ptxas has folded away
 // takes the line of a neighbour, and has none where they have all been folded.
-static void place_function(const Join *join, Function *function) {
+static void place_function(const LineJoin *join, Function *function) {
     uint32_t text = module_text_at(join->module, function->instructions.items->place);
     Instruction *end = function->instructions.items + function->instructions.count;
     for (Instruction *first = function->instructions.items, *next; first < end; first = next) {
@@ -155,7 +157,8 @@ static void place_function(const Join *join, Function *function) {
 }
 
 void add_source_lines(Arena *scratch, const TextHolder *holder, Module *module) {
-    Join join = {scratch, module, holder, read_line_table(scratch, holder->cubin, ".debug_line")};
+    LineJoin join = {scratch, module, holder,
+                     read_line_table(scratch, holder->cubin, ".debug_line")};
     uint32_t count = join.sources.count;
     if (!count) return;
     join.by_address = NEW_ARRAY(scratch, const LineRow *, count);

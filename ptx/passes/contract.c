@@ -8,20 +8,20 @@ typedef struct {
     uint32_t reads;         // by any instruction
     uint32_t fusible_reads; // by sums that could take its factors, or have done so
     uint32_t fused_reads;
-} Product;
+} FusibleProduct;
 
 // An add or sub, with the product that it could take in the place of each of its two sources.
 typedef struct {
     uint32_t position;
-    Product *products[2];
-    Product *taken; // one of those, or NULL
+    FusibleProduct *products[2];
+    FusibleProduct *taken; // one of those, or NULL
 } Sum;
 
 typedef struct {
     Arena *arena, *scratch;
     Values values;
-    uint32_t *region_of; // by instruction
-    Product **products;  // by instruction
+    uint32_t *region_of;       // by instruction
+    FusibleProduct **products; // by instruction
     LIST(Sum) sums;
     Function *copy; // NULL until something fuses
 } Pass;
@@ -89,20 +89,20 @@ static KnownValue source_of(const Pass *pass, uint32_t position, unsigned source
                      &instruction_at(pass, position)->operands[1 + source]);
 }
 
-static Product *product_read_by(Pass *pass, uint32_t sum, unsigned source) {
+static FusibleProduct *product_read_by(Pass *pass, uint32_t sum, unsigned source) {
     uint32_t web = source_of(pass, sum, source).source;
     uint32_t position = values_product(&pass->values, web);
     if (position == NO_POSITION) return NULL;
     if (!pass->products[position]) {
-        pass->products[position] = NEW(pass->scratch, Product);
+        pass->products[position] = NEW(pass->scratch, FusibleProduct);
         *pass->products[position] =
-            (Product){.position = position, .reads = pass->values.by_web[web].reads};
+            (FusibleProduct){.position = position, .reads = pass->values.by_web[web].reads};
     }
     return pass->products[position];
 }
 
 // A product with a constant factor keeps no more registers live when it moves to another region.
-static bool can_fuse(const Pass *pass, const Product *product, uint32_t sum) {
+static bool can_fuse(const Pass *pass, const FusibleProduct *product, uint32_t sum) {
     uint32_t mul = product->position;
     return have_same_format(instruction_at(pass, mul), instruction_at(pass, sum)) &&
            (pass->region_of[mul] == pass->region_of[sum] || source_of(pass, mul, 0).constancy ||
@@ -111,7 +111,7 @@ static bool can_fuse(const Pass *pass, const Product *product, uint32_t sum) {
 
 static void find_sums(Pass *pass) {
     uint32_t count = pass->values.function->instructions.count;
-    pass->products = NEW_ARRAY(pass->scratch, Product *, count);
+    pass->products = NEW_ARRAY(pass->scratch, FusibleProduct *, count);
     for (uint32_t i = 0; i < count; i++) {
         if (!pass->values.is_live[i] || !is_unrounded(instruction_at(pass, i), "add|sub")) continue;
         Sum sum = {.position = i,
@@ -133,14 +133,14 @@ static void find_sums(Pass *pass) {
 // it takes the one with fewer readers, and then the first.
 static void choose_product(Sum *sum, uint32_t most_reads) {
     for (unsigned source = 0; source < 2; source++) {
-        Product *product = sum->products[source];
+        FusibleProduct *product = sum->products[source];
         if (product && product->fusible_reads == product->reads && product->reads <= most_reads &&
             (!sum->taken || product->reads < sum->taken->reads))
             sum->taken = product;
     }
     if (!sum->taken) return;
     sum->taken->fused_reads++;
-    Product *addend = sum->products[sum->taken == sum->products[0]];
+    FusibleProduct *addend = sum->products[sum->taken == sum->products[0]];
     if (addend) addend->fusible_reads--;
 }
 
@@ -166,10 +166,12 @@ static Instruction *editable(Pass *pass, uint32_t position) {
     return &pass->copy->instructions.items[position];
 }
 
-static bool is_absorbed(const Product *product) { return product->fused_reads == product->reads; }
+static bool is_absorbed(const FusibleProduct *product) {
+    return product->fused_reads == product->reads;
+}
 
 // An absorbed product that would overwrite one of its own factors goes to a sink instead.
-static bool discards_result(const Pass *pass, const Product *product) {
+static bool discards_result(const Pass *pass, const FusibleProduct *product) {
     const Operand *operands = instruction_at(pass, product->position)->operands;
     for (unsigned i = 1; is_absorbed(product) && i <= 2; i++)
         if (operands[i].kind == OPERAND_REGISTER && operands[i].index == operands->index)
@@ -178,8 +180,8 @@ static bool discards_result(const Pass *pass, const Product *product) {
 }
 
 // Whether the register of a factor is sure to hold the same value at the sum.
-static bool lasts_until(const Pass *pass, const Product *product, const Reference *factor,
-                        uint32_t sum) {
+static bool lasts_until(const Pass *pass, const FusibleProduct *product,
+                        const RegisterReference *factor, uint32_t sum) {
     const Webs *webs = &pass->values.webs;
     const Web *web = &webs->all[factor->web];
     uint32_t mul = product->position;
@@ -194,7 +196,7 @@ static Operand sink_of(Type type) {
     return (Operand){.kind = OPERAND_SINK, .type = type, .is_written = true};
 }
 
-static void absorb(Pass *pass, const Product *product) {
+static void absorb(Pass *pass, const FusibleProduct *product) {
     Instruction *mul = editable(pass, product->position);
     if (mul->contraction == CONTRACTED_PRODUCT) return;
     mul->contraction = CONTRACTED_PRODUCT;
@@ -217,10 +219,11 @@ static Operand *widen_results(Pass *pass, uint32_t position) {
     return results;
 }
 
-static Operand factor_for(Pass *pass, const Product *product, unsigned factor, uint32_t sum) {
+static Operand factor_for(Pass *pass, const FusibleProduct *product, unsigned factor,
+                          uint32_t sum) {
     const Instruction *mul = instruction_at(pass, product->position);
     const Operand *operand = &mul->operands[1 + factor];
-    const Reference *read = webs_find(&pass->values.webs, product->position, operand);
+    const RegisterReference *read = webs_find(&pass->values.webs, product->position, operand);
     if (!read || lasts_until(pass, product, read, sum)) return *operand;
 
     Operand *saved = &widen_results(pass, product->position)[1 + factor];
@@ -237,7 +240,7 @@ static Operand factor_for(Pass *pass, const Product *product, unsigned factor, u
 }
 
 static void fuse(Pass *pass, const Sum *sum) {
-    const Product *product = sum->taken;
+    const FusibleProduct *product = sum->taken;
     unsigned source = product == sum->products[1];
     if (is_absorbed(product)) absorb(pass, product);
     Instruction *fused = editable(pass, sum->position);

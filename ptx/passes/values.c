@@ -27,7 +27,7 @@ bool have_same_format(const Instruction *a, const Instruction *b) {
 }
 
 KnownValue values_of(const Values *values, uint32_t position, const Operand *operand) {
-    const Reference *reference = webs_find(&values->webs, position, operand);
+    const RegisterReference *reference = webs_find(&values->webs, position, operand);
     if (reference) return values->by_web[reference->web];
     bool is_literal = operand->kind == OPERAND_CONSTANT;
     bool is_known = is_literal || operand->kind == OPERAND_ABSENT ||
@@ -48,7 +48,8 @@ static int unit_sign(const Values *values, uint32_t position, const Operand *fac
 
 // ptxas folds products of f32 and f64 that it can work out, and makes moves of those with a unit.
 uint32_t values_product(const Values *values, uint32_t web) {
-    const Reference *definition = web == NO_POSITION ? NULL : web_definition(&values->webs, web);
+    const RegisterReference *definition =
+        web == NO_POSITION ? NULL : web_definition(&values->webs, web);
     if (!definition) return NO_POSITION;
     uint32_t position = definition->position;
     const Instruction *mul = instruction_at(values, position);
@@ -62,7 +63,7 @@ uint32_t values_product(const Values *values, uint32_t web) {
 
 // The source must hold its value for as long as the copy does, so it must have one definition.
 static void note_copy(Values *values, uint32_t position, const Operand *result, KnownValue source) {
-    const Reference *write = webs_find(&values->webs, position, result);
+    const RegisterReference *write = webs_find(&values->webs, position, result);
     if (!write || web_definition(&values->webs, write->web) != write) return;
     if (source.source == NO_POSITION || !web_definition(&values->webs, source.source))
         source.source = write->web;
@@ -71,7 +72,7 @@ static void note_copy(Values *values, uint32_t position, const Operand *result, 
 
 // The `mov` that defines a value, or NO_POSITION.
 static uint32_t defining_move(const Values *values, KnownValue value) {
-    const Reference *definition =
+    const RegisterReference *definition =
         value.source == NO_POSITION ? NULL : web_definition(&values->webs, value.source);
     return definition && opcode_has(instruction_at(values, definition->position)->opcode, "mov")
                ? definition->position
@@ -100,7 +101,7 @@ static void follow_pack(Values *values, uint32_t position, const Operand *operan
     const Operand *unpacked = instruction_at(values, unpack)->operands;
     if (!is_vector_of(unpacked, operands[1].index) || unpacked[1].kind == OPERAND_VECTOR) return;
     for (uint32_t i = 0; i < unpacked->index; i++) {
-        const Reference *element = webs_find(&values->webs, unpack, &unpacked->items[i]);
+        const RegisterReference *element = webs_find(&values->webs, unpack, &unpacked->items[i]);
         if (!element || element->web != values_of(values, position, &operands[1].items[i]).source)
             return;
     }
@@ -208,7 +209,7 @@ static void count_reads(Arena *arena, Values *values) {
         FOR_REFERENCES (reference, &values->webs, position) {
             uint32_t source = values->by_web[reference->web].source;
             if (reference->is_write || values->by_web[source].reads++) continue;
-            for (const Reference *write = values->webs.all[source].writes; write;
+            for (const RegisterReference *write = values->webs.all[source].writes; write;
                  write = write->next_write)
                 make_live(arena, values, write->position, &pending);
         }

@@ -20,7 +20,7 @@ typedef struct {
 // The start of a block, and a reference that needs the value which the register has there.
 typedef struct {
     uint32_t block, reference;
-} Boundary;
+} BlockBoundary;
 
 typedef struct {
     Arena *arena;
@@ -28,7 +28,7 @@ typedef struct {
     Webs *webs;
     Node *nodes;
     BlockEnd *ends;
-    LIST(Boundary) pending;
+    LIST(BlockBoundary) pending;
 } Joining;
 
 static void order_blocks(Arena *arena, Webs *webs) {
@@ -59,7 +59,7 @@ static void list_operands(Arena *arena, Webs *webs, uint32_t position, const Ope
             list_operands(arena, webs, position, operand->items, operand->index, writes);
         else if (operand->kind == OPERAND_REGISTER && operand->is_written == writes)
             LIST_ADD(arena, webs->references,
-                     (Reference){operand, operand->index, position, .is_write = writes});
+                     (RegisterReference){operand, operand->index, position, .is_write = writes});
     }
 }
 
@@ -67,13 +67,14 @@ static void list_references(Arena *arena, Webs *webs, const Function *function) 
     uint32_t count = function->instructions.count;
     webs->first_reference = NEW_ARRAY(arena, uint32_t, count + 2);
     webs->references.capacity = USUAL_REFERENCES * (count + 1);
-    webs->references.items = NEW_ARRAY(arena, Reference, webs->references.capacity);
+    webs->references.items = NEW_ARRAY(arena, RegisterReference, webs->references.capacity);
     for (uint32_t i = 0; i < count; i++) {
         const Instruction *each = &function->instructions.items[i];
         webs->first_reference[i] = webs->references.count;
         if (!webs->is_reachable[webs->flow.block_of[i]]) continue;
         if (each->guard != NO_REGISTER)
-            LIST_ADD(arena, webs->references, (Reference){.number = each->guard, .position = i});
+            LIST_ADD(arena, webs->references,
+                     (RegisterReference){.number = each->guard, .position = i});
         list_operands(arena, webs, i, each->operands, each->operand_count, false);
         list_operands(arena, webs, i, each->operands, each->operand_count, true);
     }
@@ -81,7 +82,7 @@ static void list_references(Arena *arena, Webs *webs, const Function *function) 
     FOR_EACH (result, function->results)
         if ((*result)->kind == SYMBOL_REGISTER)
             LIST_ADD(arena, webs->references,
-                     (Reference){.number = (*result)->index, .position = count});
+                     (RegisterReference){.number = (*result)->index, .position = count});
     webs->first_reference[count + 1] = webs->references.count;
 }
 
@@ -108,14 +109,15 @@ static uint32_t block_of(const Joining *joining, uint32_t reference) {
 // value, so it passes the need on, as a read does.
 static void join_backwards(Joining *joining, uint32_t index) {
     while (!joining->nodes[index].is_needed) {
-        const Reference *reference = &joining->webs->references.items[index];
+        const RegisterReference *reference = &joining->webs->references.items[index];
         Node *node = &joining->nodes[index];
         node->is_needed = true;
         if (reference->is_write &&
             joining->function->instructions.items[reference->position].guard == NO_REGISTER)
             return;
         if (node->previous == NO_POSITION) {
-            LIST_ADD(joining->arena, joining->pending, (Boundary){block_of(joining, index), index});
+            LIST_ADD(joining->arena, joining->pending,
+                     (BlockBoundary){block_of(joining, index), index});
             return;
         }
         join(joining, index, node->previous);
@@ -134,7 +136,7 @@ static void join_within_blocks(Joining *joining, Indices references, uint32_t st
 
 static void join_across_blocks(Joining *joining, uint32_t stamp) {
     while (joining->pending.count) {
-        Boundary start = joining->pending.items[--joining->pending.count];
+        BlockBoundary start = joining->pending.items[--joining->pending.count];
         joining->nodes[start.reference].reaches_entry |= start.block == 0;
         FOR_EACH (from, joining->webs->flow.blocks.items[start.block].predecessors) {
             BlockEnd *end = &joining->ends[*from];
@@ -144,7 +146,7 @@ static void join_across_blocks(Joining *joining, uint32_t stamp) {
                 join_backwards(joining, end->reference);
             } else {
                 *end = (BlockEnd){stamp, start.reference};
-                LIST_ADD(joining->arena, joining->pending, (Boundary){*from, start.reference});
+                LIST_ADD(joining->arena, joining->pending, (BlockBoundary){*from, start.reference});
             }
         }
     }
@@ -155,7 +157,7 @@ static void make_webs(const Joining *joining, Indices references) {
     Webs *webs = joining->webs;
     uint32_t first_web = webs->count;
     FOR_EACH (index, references) {
-        Reference *reference = &webs->references.items[*index];
+        RegisterReference *reference = &webs->references.items[*index];
         uint32_t root = root_of(joining, *index);
         reference->web = root == *index ? webs->count++ : webs->references.items[root].web;
         Web *web = &webs->all[reference->web];
@@ -171,7 +173,7 @@ static void find_overwrites(const Webs *webs, Indices references) {
     const uint32_t *block_of = webs->flow.block_of;
     uint32_t next = NO_POSITION;
     for (uint32_t i = references.count; i-- > 0;) {
-        Reference *reference = &webs->references.items[references.items[i]];
+        RegisterReference *reference = &webs->references.items[references.items[i]];
         bool is_in_block = next != NO_POSITION && block_of[next] == block_of[reference->position];
         reference->overwritten_at = is_in_block ? next : NO_POSITION;
         if (reference->is_write) next = reference->position;
@@ -203,7 +205,7 @@ Webs webs_build(Arena *arena, const Function *function) {
     return webs;
 }
 
-const Reference *webs_find(const Webs *webs, uint32_t position, const Operand *operand) {
+const RegisterReference *webs_find(const Webs *webs, uint32_t position, const Operand *operand) {
     FOR_REFERENCES (reference, webs, position)
         if (reference->operand == operand) return reference;
     return NULL;

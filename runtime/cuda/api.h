@@ -234,7 +234,8 @@ HostCalls host_calls(void); // of the program, that have led here
 // These give cudaErrorInvalidValue, and a finding where memory is checked.
 CudaError refuse_free(const void *pointer);
 CudaError refuse_range(const char *verb, const void *first, size_t bytes);
-CudaError refuse_read_only(const char *verb, const void *first, size_t bytes);
+// The finding alone, for a write that the caller refuses.
+void report_read_only(const char *verb, const void *first, size_t bytes);
 // `kernel` may be NULL.
 void report_host_finding(const HostCalls *calls, const char *kind, const char *kernel,
                          const char *message);

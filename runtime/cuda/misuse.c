@@ -73,10 +73,10 @@ CudaError refuse_range(const char *verb, const void *first, size_t bytes) {
     return report_misuse("out-of-bounds", what, first);
 }
 
-CudaError refuse_read_only(const char *verb, const void *first, size_t bytes) {
+void report_read_only(const char *verb, const void *first, size_t bytes) {
     char what[80];
     snprintf(what, sizeof what, "%s %zu bytes of read-only memory at", verb, bytes);
-    return report_misuse("out-of-bounds", what, first);
+    report_misuse("out-of-bounds", what, first);
 }
 
 void report_leak(Allocation *allocation, UNUSED void *context) {

@@ -8,6 +8,11 @@
 struct Gate {
     std::atomic<bool> is_open{false};
     explicit Gate(cudaStream_t stream) {
-        OK(cudaLaunchHostFunc(stream, [](void *own) { while (!((Gate *)own)->is_open) usleep(100); }, this));
+        OK(cudaLaunchHostFunc(
+            stream,
+            [](void *own) {
+                while (!((Gate *)own)->is_open) usleep(100);
+            },
+            this));
     }
 };

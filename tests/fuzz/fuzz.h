@@ -3,13 +3,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef void Target(const char *data, size_t bytes);
+typedef void FuzzTarget(const char *data, size_t bytes);
 
 // library.c
-Target fuzz_ptx, fuzz_fatbin, fuzz_cubin, fuzz_description, fuzz_kernel;
+FuzzTarget fuzz_ptx, fuzz_fatbin, fuzz_cubin, fuzz_description, fuzz_kernel;
 
 // command.c
-Target fuzz_npy, fuzz_export, fuzz_result;
+FuzzTarget fuzz_npy, fuzz_export, fuzz_result;
 
 // mutator.c. Changes PTX so that it is still likely to load, and returns its new length.
 size_t mutate_ptx(char *text, size_t length, size_t room, uint64_t seed);

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Target *chosen_target(void) {
+static FuzzTarget *chosen_target(void) {
     static const struct {
         const char *name;
-        Target *target;
+        FuzzTarget *target;
     } all[] = {{"ptx", fuzz_ptx},       {"fatbin", fuzz_fatbin},
                {"cubin", fuzz_cubin},   {"description", fuzz_description},
                {"kernel", fuzz_kernel}, {"npy", fuzz_npy},

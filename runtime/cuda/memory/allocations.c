@@ -149,7 +149,7 @@ bool is_pageable(const void *pointer) {
 // Arrays and the variables of modules have no record, and only their own device reaches them.
 Device *device_holding(const void *pointer) {
     const Allocation *known = allocation_at(pointer);
-    Region mapped;
+    MappedRange mapped;
     if (known && known->kind == RESERVED_MEMORY)
         return find_mapping(&mapped, known, pointer) ? mapped.device : NULL;
     if (known)

@@ -120,8 +120,10 @@ static Made make_copy(Copy copy, bool may_stage) {
                                   : THEN(resolve(&model.to, copy.to, copy.extent),
                                          resolve(&model.from, copy.from, copy.extent)));
     if (error) return refused(error);
-    if (!is_empty && is_read_only(model.to.first, model.to.span))
-        return refused(refuse_read_only("copies over", model.to.first, model.to.span));
+    if (!is_empty && is_read_only(model.to.first, model.to.span)) {
+        report_read_only("copies over", model.to.first, model.to.span);
+        return refused(cudaErrorInvalidValue);
+    }
     if (!is_empty && !(model.to.is_on_host && model.from.is_on_host))
         model.work.resource = model.from.is_on_host                               ? INWARD_ENGINE
                               : model.to.is_on_host || is_between_devices(&model) ? OUTWARD_ENGINE

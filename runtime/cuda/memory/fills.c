@@ -45,8 +45,10 @@ static Made fill_work(CudaMemsetParams plane, size_t depth, size_t slice_rows) {
                       (!has_rows || (width <= plane.pitch && plane.pitch % size == 0))));
     if (is_valid && !is_empty && !is_device_memory(plane.dst, span))
         return refused(refuse_range("fills", plane.dst, span));
-    if (is_valid && !is_empty && is_read_only(plane.dst, span))
-        return refused(refuse_read_only("fills", plane.dst, span));
+    if (is_valid && !is_empty && is_read_only(plane.dst, span)) {
+        report_read_only("fills", plane.dst, span);
+        return refused(cudaErrorInvalidValue);
+    }
     return is_valid ? MAKE_WORK(FillWork, {&type}, plane, depth, slice_rows, span,
                                 device_holding(plane.dst))
                     : refused(cudaErrorInvalidValue);

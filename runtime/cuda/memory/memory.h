@@ -114,9 +114,9 @@ typedef struct {
     size_t bytes;
     Device *device;
     int handle_types;
-} Region;
+} MappedRange;
 
-bool find_mapping(Region *region, const Allocation *reservation, const void *pointer);
+bool find_mapping(MappedRange *region, const Allocation *reservation, const void *pointer);
 void unmap_all(Allocation *reservation);
 
 // arrays.c

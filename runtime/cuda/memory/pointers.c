@@ -38,14 +38,14 @@ static bool describe(const void *pointer, Allocation *description) {
 }
 
 // Of reserved addresses, that is the one mapping. It is empty where there is none.
-static Region region_at(const Allocation *allocation, const void *pointer) {
-    Region region = {0};
+static MappedRange region_at(const Allocation *allocation, const void *pointer) {
+    MappedRange region = {0};
     if (allocation->kind == RESERVED_MEMORY)
         find_mapping(&region, allocation, pointer);
     else if (allocation->device)
-        region =
-            (Region){allocation->start, allocation->bytes, allocation->device,
-                     pool_name(allocation->pool).id ? cudaMemHandleTypePosixFileDescriptor : 0};
+        region = (MappedRange){allocation->start, allocation->bytes, allocation->device,
+                               pool_name(allocation->pool).id ? cudaMemHandleTypePosixFileDescriptor
+                                                              : 0};
     return region;
 }
 
@@ -136,7 +136,7 @@ static CudaError set_attribute(const unsigned *value, int attribute, const void 
 static CudaError address_range(void **start, size_t *bytes, const void *pointer) {
     Allocation found;
     describe(pointer, &found);
-    Region region = region_at(&found, pointer);
+    MappedRange region = region_at(&found, pointer);
     REQUIRE_OR(cudaErrorSymbolNotFound, region.bytes);
     if (start) *start = region.start;
     if (bytes) *bytes = region.bytes;

@@ -118,12 +118,12 @@ static Mapping *mapping_at(const Allocation *reservation, const char *pointer) {
     return NULL;
 }
 
-bool find_mapping(Region *region, const Allocation *reservation, const void *pointer) {
+bool find_mapping(MappedRange *region, const Allocation *reservation, const void *pointer) {
     const Mapping *mapping = mapping_at(reservation, pointer);
     if (!mapping) return false;
     const CuMemAllocationProp *properties = &mapping->physical->properties;
-    *region = (Region){mapping->start, mapping->bytes, &devices[properties->location.id],
-                       properties->requestedHandleTypes};
+    *region = (MappedRange){mapping->start, mapping->bytes, &devices[properties->location.id],
+                            properties->requestedHandleTypes};
     return true;
 }
 

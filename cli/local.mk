@@ -10,7 +10,8 @@ libcommand_a_SOURCES = \
 	cli/arrays/arrays.c cli/arrays/arrays.h cli/arrays/compare.c cli/arrays/npy.c cli/basics.c \
 	cli/children.c cli/children.h cli/claims.c cli/cli.h cli/commands/debug.c cli/commands/exec.c \
 	cli/commands/gpus.c cli/commands/inspect.c cli/commands/outputs.c cli/commands/report.c \
-	cli/commands/run.c cli/commands/run.h cli/commands/sources.c cli/exec/environment.c \
+	cli/commands/run.c cli/commands/run.h cli/commands/sources.c cli/exec/clients.c \
+	cli/exec/environment.c \
 	cli/exec/exec.h cli/exec/programs.c cli/exec/receiving.c cli/exec/records.c \
 	cli/findings/findings.c cli/findings/findings.h cli/findings/host_calls.c cli/findings/sarif.c \
 	cli/findings/suppressions.c cli/inputs.c cli/inputs.h cli/keeper.c cli/keeper.h cli/options.c \

@@ -103,11 +103,20 @@ double heddle_device_seconds(heddle_device *device) {
     return seconds;
 }
 
+static void note_visible_memory(heddle_device *device) {
+    if (memory_has_stopped_hiding(&device->memory) &&
+        !atomic_exchange(&device->has_noted_visible_memory, true))
+        publish_note(device,
+                     "Managed or pinned allocations are too scattered for the host's mappings, so "
+                     "later memory is not hidden, and the host can dereference pointers to it.");
+}
+
 heddle_status heddle_allocate(heddle_device *device, size_t bytes, const char *label,
                               void **pointer) {
     DeviceAddress address;
     bool allocated = memory_allocate(&device->memory, bytes, label, &address, last_failure());
     *pointer = host_pointer(address);
+    note_visible_memory(device);
     return status_of(allocated);
 }
 
@@ -120,6 +129,7 @@ static heddle_status reserve(heddle_device *device, size_t bytes, size_t alignme
             : memory_reserve(&device->memory, bytes, alignment, label, is_for_host, &address,
                              last_failure());
     *pointer = host_pointer(address);
+    note_visible_memory(device);
     return status_of(reserved);
 }
 

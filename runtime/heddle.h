@@ -299,6 +299,8 @@ typedef struct {
                         const heddle_finding *place);
     /* A kernel has tried so many times to launch a grid that the device runtime refused. */
     void (*on_refusal)(void *context, const char *kernel, const char *message, uint64_t count);
+    /* A sentence for the user about something that is not checked as on a GPU. */
+    void (*on_note)(void *context, const char *sentence);
 } heddle_monitor;
 
 /* Call it before the device's first launch. */

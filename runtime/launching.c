@@ -27,6 +27,18 @@ static Hardware hardware_of(const Gpu *gpu) {
                       gpu->sm_reconvergence == RECONVERGENCE_STACK};
 }
 
+static void limit_stack(Job *job) {
+    heddle_kernel *kernel = job->kernel;
+    job->launch.stack =
+        (StackLimit){kernel->frame_sizes, MAX(job->root->options.stack_bytes, kernel->local_bytes)};
+    if (!kernel->has_estimated_frames || kernel->has_noted_stack) return;
+    kernel->has_noted_stack = true;
+    publish_note(
+        job->module->device,
+        "Neither a cubin nor ptxas gives the stack frames of a kernel that may recurse, so it "
+        "may overflow cudaLimitStackSize on a GPU and not here.");
+}
+
 static bool check(Job *job, void *const *arguments) {
     heddle_device *device = job->module->device;
     heddle_kernel *kernel = job->kernel;
@@ -45,9 +57,7 @@ static bool check(Job *job, void *const *arguments) {
     job->grid = (Grid){&job->launch, .name = kernel_name(kernel), .arrives_at = job->earliest,
                        .priority = job->shape.priority};
     bool possible = check_launch(kernel, &job->shape, &job->launch, &job->grid.occupancy);
-    if (kernel->frame_sizes && job->root->options.stack_bytes)
-        job->launch.stack = (StackLimit){kernel->frame_sizes,
-                                         MAX(job->root->options.stack_bytes, kernel->local_bytes)};
+    if (kernel->frame_sizes && job->root->options.stack_bytes) limit_stack(job);
     job->grid.schedule = kernel->schedule;
     job->grid.sample.is_wanted = device->options.choice.samples;
     if (possible && job == job->root && !job->sought) choose_treatment(job);

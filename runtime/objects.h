@@ -58,7 +58,7 @@ struct heddle_device {
     heddle_module *modules;
     uint64_t launches, untimed_cycles;
     double seconds;
-    atomic_bool is_interrupted;
+    atomic_bool is_interrupted, has_noted_visible_memory;
     ProgressLine progress_line;
 };
 
@@ -72,7 +72,8 @@ struct heddle_kernel {
     Subject *subject;     // decoded again for the checkers, when first needed
     uint32_t registers;
     RegisterSource register_source;
-    bool was_assembled;    // by ptxas, whether or not that gave anything
+    bool was_assembled; // by ptxas, whether or not that gave anything
+    bool has_estimated_frames, has_noted_stack, has_settled_registers;
     bool has_stack_use;    // The next two have been worked out.
     uint32_t local_bytes;  // of each thread's stack, as far as that is known before it runs
     uint32_t *frame_sizes; // on a GPU, by Function.index; NULL where the stack has a known bound
@@ -89,7 +90,8 @@ struct heddle_module {
     struct {
         Arena arena;
         ResourceList resources;
-        size_t kernel_count;
+        ResourceList unit_resources; // of its texts, each compiled for linking
+        bool has_run, has_units;
     } assembled; // what ptxas has made of its kernels
     size_t kernel_count;
     heddle_kernel kernels[];
@@ -99,6 +101,10 @@ Failure *last_failure(void); // of this thread
 
 static inline heddle_status status_of(bool succeeded) {
     return succeeded ? HEDDLE_OK : (heddle_status)last_failure()->status;
+}
+
+static inline void publish_note(const heddle_device *device, const char *sentence) {
+    if (device->monitor.on_note) device->monitor.on_note(device->options.context, sentence);
 }
 
 static inline bool out_of_memory(void) {
@@ -119,6 +125,8 @@ void find_registers(heddle_kernel *kernel,
                     bool may_assemble); // leaves 0 where it must be estimated
 // The list that has a kernel: that of its own cubin, or else of ptxas. NULL where neither has it.
 const ResourceList *resources_with(heddle_kernel *kernel, bool may_assemble);
+// The frames of a kernel that calls functions of other texts, which ptxas cannot compile by itself.
+const ResourceList *unit_resources_with(heddle_kernel *kernel);
 const FunctionResources *resources_named(const ResourceList *list, const char *name); // or NULL
 
 // stacks.c. Sets `local_bytes` and `frame_sizes` of a decoded kernel. False when out of memory.

@@ -15,15 +15,6 @@ bool refuse_kernel(heddle_kernel *kernel, Status status, const char *format, ...
     return false;
 }
 
-// Without timing, ptxas is worth its time only for a kernel whose registers may limit its blocks. A
-// block of 1,024 threads has 64 for each, and ptxas often takes more than the values that are live.
-static bool may_lack_registers(const heddle_kernel *kernel) {
-    enum { SAFE_LIVE_WORDS = 44 };
-    const Function *function = kernel->function;
-    return kernel->module->is_compiled_by_driver && kernel->program->live_words > SAFE_LIVE_WORDS &&
-           !function->max_threads.x && !function->required_threads.x;
-}
-
 // Without timing nothing is lowered, so registers are estimated from the values live in the PTX.
 static void build(heddle_kernel *kernel) {
     enum { LEAST_REGISTERS = 16 };
@@ -39,8 +30,6 @@ static void build(heddle_kernel *kernel) {
     } else {
         kernel->program =
             program_decode(image, kernel->function, device->simd, (Decoding){0}, last_failure());
-        if (kernel->program && !kernel->registers && may_lack_registers(kernel))
-            find_registers(kernel, true);
         if (kernel->program && !kernel->registers)
             kernel->registers = MAX(kernel->program->live_words + 2, LEAST_REGISTERS);
     }
@@ -50,6 +39,28 @@ static void build(heddle_kernel *kernel) {
 static bool has_real_registers(const heddle_kernel *kernel) {
     return kernel->register_source == FROM_CUBIN ||
            (kernel->register_source == FROM_PTXAS && kernel->module->is_compiled_by_driver);
+}
+
+// Without timing, ptxas is worth its time only where registers may rule a block out. One of 256
+// threads always fits. One of 1,024 has 64 for each, and ptxas often takes more than the values
+// that are live.
+static void settle_registers(heddle_kernel *kernel, uint32_t threads) {
+    enum { SAFE_THREADS = 256, SAFE_LIVE_WORDS = 44 };
+    const Function *function = kernel->function;
+    uint32_t estimate = kernel->registers;
+    if (!kernel->module->is_compiled_by_driver || kernel->register_source != FROM_ESTIMATE ||
+        kernel->has_settled_registers || threads <= SAFE_THREADS ||
+        kernel->program->live_words <= SAFE_LIVE_WORDS || function->max_threads.x ||
+        function->required_threads.x)
+        return;
+    kernel->has_settled_registers = true;
+    find_registers(kernel, true);
+    if (kernel->registers) return;
+    kernel->registers = estimate;
+    publish_note(
+        kernel->module->device,
+        "Neither a cubin nor ptxas gives the registers of a kernel that needs many, so a GPU "
+        "may refuse a large block that runs here.");
 }
 
 static uint32_t registers_for(const heddle_kernel *kernel, uint32_t threads) {
@@ -160,6 +171,7 @@ static bool check_shape(heddle_kernel *kernel, const heddle_shape *shape, Occupa
             "%s allows a block",
             fixed, shape->shared_bytes, gpu->block_max_shared_bytes, gpu->name);
     uint32_t threads = (uint32_t)dim3_volume(to_dim3(shape->block));
+    settle_registers(kernel, threads);
     *occupancy = occupancy_of(
         gpu, registers_for(kernel, threads), threads, fixed + (uint32_t)shape->shared_bytes,
         shape->has_carveout ? (int)MIN(shape->carveout_percent, 100) : NO_PREFERENCE);

@@ -1,5 +1,5 @@
-// How much stack a kernel uses on a GPU. The driver provides whatever ptxas can bound. Recursion,
-// indirect calls and alloca have no such bound, and must keep within cudaLimitStackSize.
+// How much stack a kernel uses on a GPU. The driver provides whatever ptxas can bound. Recursion
+// and alloca have no such bound, and must keep within cudaLimitStackSize.
 #include "runtime/objects.h"
 
 #include <stdlib.h>
@@ -52,7 +52,6 @@ static uint64_t depth_of_call(CallGraph *graph, const Call *call, unsigned calls
     if (call->service) return 0;
     if (call->callee) return depth_from(graph, call->callee, calls);
     uint64_t deepest = 0;
-    graph->is_unbounded = true;
     FOR_EACH (callee, graph->program->routines)
         if ((*callee)->function->address_taken && !(*callee)->function->is_kernel) {
             uint64_t depth = depth_from(graph, *callee, calls);
@@ -101,6 +100,8 @@ bool find_stack_use(heddle_kernel *kernel) {
         kernel->local_bytes = measure(&graph, NULL);
         const ResourceList *list =
             resources_with(kernel, graph.is_unbounded || kernel->module->device->model);
+        if (!list && graph.is_unbounded) list = unit_resources_with(kernel);
+        kernel->has_estimated_frames = !list;
         if (list) {
             uint32_t known = graph.is_unbounded ? measure(&graph, list) : 0;
             kernel->local_bytes =

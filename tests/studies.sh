@@ -87,6 +87,8 @@ expect "a mean stands for all its launches" 0 "0.0%" gate "$(result a=1 a=3 >aa.
 sed 's/"kernel": "b"/"finished": false, &/' ab.json >stopped.json
 expect "a launch that was stopped has no time to compare" 1 "a launch of b was stopped" gate stopped.json 'a,1e-6\nb,1e-6\n'
 sed 's/"gpu"/"signal": 11, &/' ab.json >crashed.json
+sed 's/"gpu"/"exit_status": 3, &/' ab.json >failed.json
+expect "a run that failed does not pass" 1 "exited with status 3" gate failed.json 'a,1e-6\nb,1e-6\n'
 expect "a run that crashed does not pass" 1 "a signal ended the program" gate crashed.json 'a,1e-6\nb,1e-6\n'
 sed 's/"gpu"/"refused_launches": [{"kernel": "c", "error": "cudaErrorInvalidValue"}], &/' ab.json >refused.json
 expect "nor one that had a launch refused" 1 "a launch of c was refused with cudaErrorInvalidValue" gate refused.json 'a,1e-6\nb,1e-6\n'

@@ -72,7 +72,18 @@ ends_with() {
 }
 check "no process outlives SIGTERM" ends_with TERM
 check "or SIGKILL" ends_with KILL
-check "which leaves no temporary file either" await rmdir temporary
+# When the terminal goes away, only the leader of its session is told.
+hangs_up() {
+    rm -f sleeper
+    SHELL=/bin/sh script -qec "exec $heddle_exec -- sh detach 100" /dev/null </dev/null &
+    await test -e sleeper && kill -s KILL $! && await is_gone
+}
+if script -qec true /dev/null </dev/null >/dev/null 2>&1; then
+    check "or a hang-up" hangs_up
+else
+    skip "a hang-up" "script cannot make a terminal here"
+fi
+check "which leave no temporary file either" await rmdir temporary
 unset TMPDIR
 
 if [ -z "$NVCC" ]; then
@@ -92,6 +103,8 @@ expect "nor can a callback" 139 "host-access" run -- ./mistakes callback
 expect "nor is freed managed memory there" 139 "use-after-free" run -- ./mistakes touch=freed
 expect "the host reaches managed and pinned memory" 0 "the checks found nothing" \
     run --check all -- ./mistakes touch=managed touch=managed-variable touch=pinned right
+expect "many managed allocations leave memory hidden" 139 "host-access" run -- ./mistakes scatter=40000m touch=pooled
+expect "scattered ones do not use up the host's mappings" 0 "later memory is not hidden" run -- ./mistakes scatter=40000 right
 expect "the program's own handler still runs" 42 "host-access" run -- ./mistakes own-handler touch=device
 expect "another crash is only a crash" 139 "Segmentation fault" run -- ./mistakes null
 check "with no finding" lacks host-access
@@ -120,6 +133,12 @@ expect "but not overflow it" 1 "overflows its stack of 1024 bytes" run -- ./mist
 check "which stops the kernel" says cudaErrorIllegalAddress
 expect "also with timing" 1 "overflows its stack" run --timing -- ./mistakes recurse=50
 expect "and without machine code" 1 "overflows its stack" run --estimate-registers -- ./mistakes recurse=50
+expect "which is noted" 0 "Neither a cubin nor ptxas gives the stack frames" run --estimate-registers -- ./mistakes recurse=1
+echo '__device__ int descend(int); __global__ void k(int *p) { *p = descend(70); }
+int main() { int *p; cudaMalloc(&p, 4); k<<<1, 1>>>(p); }' >caller.cu
+echo '__device__ int v; __device__ int descend(int n) { int a = atomicAdd(&v, 1); return n ? descend(n - 1) * a ^ n : 0; }' >callee.cu
+nvcc -rdc=true -arch=compute_90 caller.cu callee.cu -o linked
+expect "ptxas gives the frames of linked units too" 1 "overflows its stack" run -- ./linked
 expect "a larger limit lets it run" 0 cudaSuccess run -- ./mistakes stack-limit=8192 recurse=50 wait
 expect "the driver grows the stack for a known frame, and keeps it" 0 cudaSuccess run -- ./mistakes large-frame recurse=50 wait
 expect "alloca fits in the stack" 0 cudaSuccess run -- ./mistakes alloca=100 wait
@@ -149,6 +168,17 @@ expect "and are findings when checking" 1 "refused-launch: thread (0,0,0) of blo
 for trouble in no-descriptors closefrom clearenv no-disk; do
     expect "a finding is recorded despite $trouble" 1 "1 finding" run --json troubled.json -- sh -c "./mistakes $trouble miss; true"
 done
+finds_unawaited() { for _ in 1 2 3 4 5; do gives 1 out-of-bounds run -- ./mistakes miss "$1" || return 1; done; }
+check "a kernel is not lost by _exit" finds_unawaited _exit=0
+check "nor by exec" finds_unawaited exec
+# shellcheck disable=SC2016 # for the other shell
+expect "a program that cannot reach the records is a finding" 1 "uses CUDA but is started" run -- sh -c 'rm "$HEDDLE_RECORDS"; ./mistakes; true'
+small_files() { (ulimit -f 100 && "$@"); }
+expect "records pass under a limit on files" 0 "2000 launches:" small_files run -- ./mistakes many=2000
+cp mistakes precious
+echo ./precious >starts-precious
+expect "a report does not replace a program that the run has started" 2 "this is an input" run --json precious -- sh starts-precious
+check "which is whole" cmp mistakes precious
 expect "a process that cannot record has no CUDA" 1 "cannot reach" run -- env HEDDLE_RECORDS=missing ./mistakes
 expect "more records than the channel holds all arrive" 0 "12000 launches:" run -- ./mistakes many=12000
 names_stream() {
@@ -157,11 +187,7 @@ names_stream() {
 }
 check "a launch has its process and its stream" names_stream
 
-for way in execve execv execvp execvpe execl execlp execle execveat fexecve posix_spawn posix_spawnp system popen; do
-    expect "a child of $way is checked without its environment" 1 "out-of-bounds" run -- ./starter $way ./mistakes miss
-done
-expect "it keeps the options too" 0 "on NVIDIA GH200" run --gpu gh200 --timing -- env -i ./mistakes right
-expect "as does one with its own LD_PRELOAD" 1 "out-of-bounds" run -- env LD_PRELOAD="$ASAN_RUNTIME libm.so.6" LD_AUDIT= ./mistakes miss
+expect "a child with its own LD_PRELOAD is checked" 1 "out-of-bounds" run -- env LD_PRELOAD="$ASAN_RUNTIME libm.so.6" LD_AUDIT= ./mistakes miss
 cat mistakes >>static
 expect "a static program with CUDA in it is a finding" 1 "uses CUDA but is statically linked" run -- ./static none true true
 
@@ -198,9 +224,14 @@ expect "a crash reports the place too" 134 "$(line_of 'The kernel hangs here')" 
 expect "a CUDA process that is left behind is a finding" 1 "The program should wait for it" run -- sh -c './mistakes hang &'
 
 if [ -n "$ASAN_RUNTIME" ]; then
-    skip "sanitized programs and limits on addresses" "this build has sanitizers"
+    skip "empty environments, sanitized programs and limits on addresses" "this build has sanitizers"
     exit
 fi
+for way in execve execv execvp execvpe execl execlp execle execveat fexecve posix_spawn posix_spawnp system popen; do
+    expect "a child of $way is checked without its environment" 1 "out-of-bounds" run -- ./starter $way ./mistakes miss
+done
+expect "it keeps the options too" 0 "on NVIDIA GH200" run --gpu gh200 --timing -- env -i ./mistakes right
+
 nvcc mistakes.o -arch=sm_90 -o sanitized -lcuda -Xcompiler -fsanitize=address
 expect "a program with AddressSanitizer runs" 0 "the checks found nothing" heddle exec --check all -- ./sanitized right
 expect "and its findings are reported" 1 "out-of-bounds" heddle exec -- env ASAN_OPTIONS=detect_leaks=1 ./sanitized miss

@@ -13,15 +13,18 @@
 // The handlers use these.
 static _Atomic pid_t keeper;
 static sem_t *_Atomic wakes_reader;
-static atomic_bool was_signalled;
+static atomic_bool was_signalled, was_terminated;
 
 // Signals that end a program are passed on, so that what it has done is still reported. Those from
-// the terminal reach it by themselves.
+// the terminal reach it by themselves, but for a hang-up, which only the leader of a session gets.
 static void take_signal(int number, siginfo_t *sender, void *unused) {
     int callers_errno = errno;
     (void)unused;
     if (number != SIGCHLD) was_signalled = true;
-    if (number != SIGCHLD && keeper && sender->si_code != SI_KERNEL) kill(keeper, number);
+    bool is_passed_on = number != SIGCHLD && (sender->si_code != SI_KERNEL ||
+                                              (number == SIGHUP && getsid(0) == getpid()));
+    bool is_insistent = number == SIGTERM && atomic_exchange(&was_terminated, true);
+    if (is_passed_on && keeper) kill(keeper, is_insistent ? END_EVERYTHING : number);
     if (wakes_reader) sem_post(wakes_reader);
     errno = callers_errno;
 }
@@ -100,7 +103,7 @@ int command_exec(const Options *options) {
 
     Records records = records_begin(&report);
     char path[PATH_MAX];
-    if (find_program(program, path)) check_program(&records, path);
+    if (find_program(program, path)) check_program(&records, path, false);
     run_program(gpu, &records, outcome);
     report_status(&report, program, outcome->status);
     int status = shell_status(outcome->status);

@@ -71,6 +71,7 @@ char **prepare_environment(const Options *options, const heddle_gpu *gpu, const 
     setenv(CHOICE_VARIABLE, choice, true);
     set_or_unset(KERNELS_VARIABLE, options->kernel);
     pass_checking(options);
+    adapt_clients();
     setenv(PTXAS_VARIABLE, options->estimates_registers ? "" : "ptxas", true);
     setenv(AUDITOR_VARIABLE, auditor, true);
     free(auditor);

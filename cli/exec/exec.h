@@ -8,6 +8,11 @@
 // environment.c. Returns the program's environment, which the caller frees.
 char **prepare_environment(const Options *options, const heddle_gpu *gpu, const char *records);
 
+// clients.c
+
+void adapt_clients(void); // sets variables of other people's libraries, unless the user has
+void note_adapted_client(Report *report, const char *code_file);
+
 // records.c
 
 // What is known of a program's processes.
@@ -23,8 +28,9 @@ bool records_take(Records *records, char *record); // returns the answer to it
 void records_interrupt(Records *records);          // has the running launches cut short
 void records_end(Records *records, const Outcome *outcome);
 
-// programs.c. Reports a program that the dynamic loader will not load Heddle into.
-void check_program(Records *records, const char *path);
+// programs.c. Reports a program that will run without Heddle. One that is cut off cannot open the
+// channel.
+void check_program(Records *records, const char *path, bool is_cut_off);
 
 // receiving.c
 

@@ -54,34 +54,37 @@ static bool mentions_cuda(Elf *elf) {
     return false;
 }
 
-static void look_at(Report *report, const char *path, const struct stat *facts) {
+// NULL for a program that runs under Heddle. `elf` is NULL where the file cannot be read.
+static const char *obstacle(Elf *elf, const char *path, const struct stat *facts, bool is_cut_off) {
+    if (is_static(elf)) return "statically linked";
+    bool is_binary = !elf || elf_kind(elf) == ELF_K_ELF; // Linux gives scripts no privileges.
+    if (is_binary && gains_privileges(path, facts)) return "setuid, setgid or privileged";
+    return is_cut_off ? "started by another user or without Heddle's temporary folder" : NULL;
+}
+
+static void look_at(Report *report, const char *path, const struct stat *facts, bool is_cut_off) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(file, ELF_C_READ_MMAP, NULL);
-    bool is_binary = file < 0 || elf_kind(elf) == ELF_K_ELF; // Linux gives scripts no privileges.
-    const char *cause = is_static(elf) ? "statically linked"
-                        : is_binary && gains_privileges(path, facts)
-                            ? "setuid, setgid or privileged"
-                            : NULL;
+    const char *cause = obstacle(elf, path, facts, is_cut_off);
     if (cause && mentions_cuda(elf))
-        report_own_finding(report, "unsupported",
-                           "%s uses CUDA but is %s, so Heddle cannot be loaded into it", path,
-                           cause);
+        report_own_finding(report, "unsupported", "%s uses CUDA but is %s, so Heddle cannot run it",
+                           path, cause);
     else if (cause)
         report_note(report, "%s is %s, so it ran without Heddle.", path, cause);
     elf_end(elf);
     if (file >= 0) close(file);
 }
 
-void check_program(Records *records, const char *path) {
+void check_program(Records *records, const char *path, bool is_cut_off) {
     struct stat facts;
     char *real = realpath(path, NULL);
     const char *name = real ? real : path;
     if (!stat(name, &facts) && S_ISREG(facts.st_mode) && !access(name, X_OK)) {
         json_t *changed =
             checked(json_sprintf("%ld.%ld", facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec));
-        if (!json_equal(json_object_get(records->programs, name), changed))
-            look_at(records->report, name, &facts);
+        if (is_cut_off || !json_equal(json_object_get(records->programs, name), changed))
+            look_at(records->report, name, &facts, is_cut_off);
         report_file(records->report, name);
         json_object_set_new_nocheck(records->programs, name, changed);
     }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void init_shared_mutex(pthread_mutex_t *mutex) {
@@ -19,15 +20,25 @@ static void init_shared_mutex(pthread_mutex_t *mutex) {
     pthread_mutexattr_destroy(&attributes);
 }
 
+// A smaller file is only slower.
+static size_t file_bytes(void) {
+    enum { LEAST_BYTES = 4 << 10, MOST_BYTES = 1 << 20 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur >= MOST_BYTES) return MOST_BYTES;
+    return limit.rlim_cur > LEAST_BYTES ? limit.rlim_cur : LEAST_BYTES;
+}
+
 // The file gets all its blocks now, so a disk that fills up later loses nothing.
 Receiver receiver_open(void) {
     char *path = scratch_file("records");
+    size_t bytes = file_bytes();
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int error = file < 0 ? errno : posix_fallocate(file, 0, sizeof(Channel));
+    int error = file < 0 ? errno : posix_fallocate(file, 0, (off_t)bytes);
     if (error) refuse(path, "cannot write: %s", strerror(error));
-    Channel *channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    Channel *channel = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (channel == MAP_FAILED) refuse(path, "%s", strerror(errno));
     close(file);
+    channel->capacity = bytes - sizeof *channel;
     init_shared_mutex(&channel->sending);
     init_shared_mutex(&channel->reading);
     sem_init(&channel->wakes_reader, true, 0);
@@ -51,8 +62,8 @@ static void take_bytes(Receiver *receiver, Records *records, const char *bytes, 
 void receiver_read(Receiver *receiver, Records *records) {
     Channel *channel = receiver->channel;
     for (uint64_t sent = channel->sent_bytes; channel->read_bytes < sent;) {
-        size_t at = channel->read_bytes % CHANNEL_BYTES, count = sent - channel->read_bytes;
-        if (count > CHANNEL_BYTES - at) count = CHANNEL_BYTES - at;
+        size_t at = channel->read_bytes % channel->capacity, count = sent - channel->read_bytes;
+        if (count > channel->capacity - at) count = channel->capacity - at;
         take_bytes(receiver, records, channel->bytes + at, count);
         channel->read_bytes += count;
     }
@@ -64,7 +75,7 @@ void receiver_close(Receiver *receiver, Records *records) {
     pthread_mutex_unlock(&receiver->channel->reading);
     receiver_read(receiver, records);
     take_bytes(receiver, records, "", 1); // It ends a record whose sender was killed.
-    munmap(receiver->channel, sizeof(Channel));
+    munmap(receiver->channel, sizeof(Channel) + receiver->channel->capacity);
     free(receiver->pending);
     free(receiver->path);
 }

@@ -116,7 +116,7 @@ static void take_program(Records *records, const ChannelRecord *record) {
     char *path = *record->payload == '/'
                      ? checked(strdup(record->payload))
                      : formatted("/proc/%d/cwd/%s", record->process, record->payload);
-    check_program(records, path);
+    check_program(records, path, record->number);
     free(path);
 }
 
@@ -129,7 +129,10 @@ bool records_take(Records *records, char *text) {
         json_object_set_new(records->cuda_processes, record.process_key,
                             text_value(record.payload));
         break;
-    case RECORD_FILE: report_file(records->report, record.payload); break;
+    case RECORD_FILE:
+        report_file(records->report, record.payload);
+        note_adapted_client(records->report, record.payload);
+        break;
     case RECORD_NOTE: report_note(records->report, "%s", record.payload); break;
     case RECORD_REFUSAL: take_refusal(records->report, &record); break;
     case RECORD_STOP: take_stop(records, record.process); break;

@@ -174,6 +174,11 @@ bool report_end(Report *report, const heddle_gpu *gpu, FILE *text) {
     if (has_run && options->checking.checks && !json_object_size(report->findings.by_site))
         fputs("the checks found nothing\n", text);
 
+    // Only now is it known which files a program has started or loaded.
+    size_t i;
+    const json_t *file;
+    json_array_foreach (json_object_get(result, "files"), i, file)
+        claim_input(json_string_value(file));
     if (options->json) write_json(options->json, result);
     if (options->timeline) timeline_close(timeline_of(report));
     if (options->sarif) write_sarif(options->sarif, &report->findings);

@@ -12,5 +12,7 @@ char *why_incomplete(const json_t *result) {
                              text_at(launch, "kernel"));
     const json_t *signal = json_object_get(result, "signal");
     if (signal && !json_is_null(signal)) return formatted("a signal ended the program");
+    if (number_at(result, "exit_status") != 0)
+        return formatted("the program exited with status %.0f", number_at(result, "exit_status"));
     return NULL;
 }

@@ -46,7 +46,7 @@ bool addresses_claim(AddressRange *range) {
 bool addresses_add_mirror(AddressRange *range) {
     range->has_mirror = range->has_mirror || !range->is_reserved ||
                         map_at(range->base + MIRROR_DISTANCE, RESERVATION_BYTES, PROT_NONE);
-    return range->has_mirror;
+    return range->hides = range->has_mirror;
 }
 
 void addresses_release(const AddressRange *range) {
@@ -76,7 +76,7 @@ void addresses_close(const AddressRange *range, Extent span, bool is_hidden) {
     char *bytes = bytes_of(span, is_hidden);
     madvise(bytes, span.bytes, MADV_DONTNEED);
     if (span.bytes > HUGE_PAGE_BYTES) madvise(bytes, span.bytes, MADV_NOHUGEPAGE);
-    if (range->has_mirror && !is_hidden)
+    if (range->hides && !is_hidden)
         (void)!mmap(bytes, span.bytes, PROT_NONE, UNCOMMITTED | MAP_FIXED, -1, 0);
 }
 

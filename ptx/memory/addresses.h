@@ -25,6 +25,7 @@ static inline char *host_pointer(DeviceAddress address) {
 typedef struct {
     DeviceAddress base;
     bool is_reserved, has_mirror;
+    bool hides; // new allocations, and the addresses of freed ones
 } AddressRange;
 
 bool addresses_claim(AddressRange *range);

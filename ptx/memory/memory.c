@@ -25,6 +25,7 @@ typedef struct Reservation {
     pthread_mutex_t lock;
     AddressRange range;
     DeviceAddress next;
+    size_t visible_runs;      // of neighbouring allocations that the host can reach
     uint64_t held_back_bytes; // of the allocations that were freed
     Memory *siblings;
     Allocation *allocations; // by address
@@ -103,7 +104,32 @@ static void set_whole(Memory *memory, const Allocation *allocation, bool is_reac
                     is_reachable ? allocation : NULL);
 }
 
+static bool joins(const Allocation *first, const Allocation *second) {
+    return !first->freed && !first->is_hidden && !second->freed && !second->is_hidden &&
+           first->start + span_of(first).bytes == second->start;
+}
+
+// Among hidden addresses, each run takes two of the 65,530 mappings that Linux allows a process.
+// Rather than run out of those, Heddle hides nothing more. `change` is 1 or -1, for a live
+// allocation.
+static void count_visible_runs(Reservation *reservation, const Allocation *allocation, int change) {
+    enum { MOST_RUNS = 20000 };
+    if (allocation->is_hidden || !reservation->range.hides) return;
+    int runs = 1;
+    if (allocation > reservation->allocations) runs -= joins(allocation - 1, allocation);
+    if (allocation + 1 < reservation->allocations + reservation->count)
+        runs -= joins(allocation, allocation + 1);
+    reservation->visible_runs += (size_t)(change * runs);
+    reservation->range.hides = reservation->visible_runs <= MOST_RUNS;
+}
+
+bool memory_has_stopped_hiding(Memory *memory) {
+    const AddressRange *range = &lock(memory)->range;
+    return unlock(memory, range->has_mirror && !range->hides);
+}
+
 static void release(Reservation *reservation, Allocation *allocation) {
+    count_visible_runs(reservation, allocation, -1);
     allocation->freed = true;
     for (Memory *memory = reservation->siblings; memory; memory = memory->next_sibling)
         set_whole(memory, allocation, false);
@@ -206,7 +232,7 @@ static bool place(Reservation *reservation, Allocation *wanted, uint64_t alignme
         return fail(failure, STATUS_NO_MEMORY, "out of device addresses");
     Allocation placed = *wanted;
     placed.start = round_up(reservation->next, alignment);
-    placed.is_hidden &= reservation->range.has_mirror;
+    placed.is_hidden &= reservation->range.hides;
     if (!make_room_for_record(reservation) ||
         !addresses_open(&reservation->range, span_of(&placed), placed.start - reservation->next,
                         placed.is_hidden))
@@ -219,6 +245,7 @@ static bool place(Reservation *reservation, Allocation *wanted, uint64_t alignme
             (size_t)(reservation->allocations + reservation->count++ - record) * sizeof *record);
     *record = *wanted;
     record->label = wanted->label ? strdup(wanted->label) : NULL;
+    count_visible_runs(reservation, record, 1);
     if (!payer) return true;
     set_whole(payer, wanted, true);
     payer->used_bytes += wanted->bytes;

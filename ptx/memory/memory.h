@@ -30,6 +30,7 @@ void memory_destroy(Memory *memory);
 
 // Hides from the host all that is allocated from now on. False where the host has no room for that.
 bool memory_hide(Memory *memory);
+bool memory_has_stopped_hiding(Memory *memory); // because the host was running out of mappings
 
 // The bytes are zero. `label`, which may be NULL, names the allocation in messages.
 bool memory_allocate(Memory *memory, uint64_t bytes, const char *label, DeviceAddress *address,

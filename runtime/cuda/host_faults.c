@@ -22,9 +22,15 @@ static void report_access(const void *address) {
     report_host_finding(&calls, is_freed ? "use-after-free" : "host-access", NULL, message);
 }
 
+// No allocation is so large, so the answer tells only where the address is. Registered memory is
+// the host's.
+static bool is_device_address(const void *address) {
+    return heddle_locate(devices->engine, address, PTRDIFF_MAX) == HEDDLE_DANGLING;
+}
+
 static void take_fault(int number, siginfo_t *fault, void *context) {
     bool is_sent = fault->si_code <= 0; // by a process, so that it has no address
-    if (!is_sent && !is_pageable(fault->si_addr)) report_access(fault->si_addr);
+    if (!is_sent && is_device_address(fault->si_addr)) report_access(fault->si_addr);
     if (programs_action.sa_handler == SIG_IGN && is_sent) return;
     if (programs_action.sa_handler == SIG_DFL || programs_action.sa_handler == SIG_IGN) {
         signal(number, SIG_DFL);

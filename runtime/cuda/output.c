@@ -62,9 +62,11 @@ static void record_child_refusal(UNUSED void *context, const char *kernel, const
     record_refusal(kernel, "an error of the device runtime", message, count);
 }
 
+static void record_note(UNUSED void *context, const char *sentence) { report_note(sentence); }
+
 void monitor_device(heddle_device *engine) {
-    heddle_device_monitor(engine,
-                          &(heddle_monitor){send_finding, send_snapshot, record_child_refusal});
+    heddle_device_monitor(
+        engine, &(heddle_monitor){send_finding, send_snapshot, record_child_refusal, record_note});
 }
 
 void record_code_file(const char *path) {

@@ -22,6 +22,8 @@
 #define SUPERVISION_VARIABLE "HEDDLE_SUPERVISION"
 #define RECORDS_VARIABLE "HEDDLE_RECORDS" // a file that holds a Channel
 #define AUDITOR_VARIABLE "HEDDLE_AUDITOR" // the path of AUDIT_LIBRARY
+// With this in its environment, a child does not get Heddle's libraries.
+#define WITHOUT_HEDDLE RECORDS_VARIABLE "="
 #define VARIABLE_PREFIX "HEDDLE_"
 
 #define CUDA_LIBRARY "libheddle-cuda.so"

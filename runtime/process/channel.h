@@ -27,12 +27,12 @@ typedef enum {
     RECORD_SNAPSHOT_FINDING = 'G', // The same.
     RECORD_SNAPSHOT_PLACE = 'H',
     RECORD_SNAPSHOT = 'S', // A launch so far. The answer is whether to cut it short.
-    RECORD_PROGRAM = 'P',  // The payload is the path of a program that is about to start.
+    // The payload is the path of a program that is about to start. The count is 1 where that cannot
+    // open the channel.
+    RECORD_PROGRAM = 'P',
 } RecordType;
 
 static inline bool is_answered(RecordType type) { return type >= 'A' && type <= 'Z'; }
-
-enum { CHANNEL_BYTES = 1 << 20 };
 
 // Both mutexes are robust, so the death of a process that holds one can be seen.
 typedef struct {
@@ -41,7 +41,8 @@ typedef struct {
     sem_t wakes_reader, wakes_sender;
     _Atomic uint64_t sent_bytes, read_bytes;
     atomic_bool answer; // to the last record that was read
-    char bytes[CHANNEL_BYTES];
+    size_t capacity;
+    char bytes[];
 } Channel;
 
 static inline void channel_wait(sem_t *semaphore) {

@@ -24,7 +24,11 @@ __attribute__((constructor)) static void find_originals(void) {
 }
 
 // `heddle exec` looks at the file, to report one that the dynamic loader will not load Heddle into.
-static void announce(const char *path) { heddle_process_send(RECORD_PROGRAM, 0, path); }
+static void announce(const char *path) {
+    const char *records = heddle_process_setting(RECORDS_VARIABLE);
+    bool is_cut_off = records && faccessat(AT_FDCWD, records, R_OK | W_OK, 0);
+    heddle_process_send(RECORD_PROGRAM, is_cut_off, path);
+}
 
 static void announce_on_path(const char *name) {
     char path[PATH_MAX];
@@ -43,7 +47,8 @@ static size_t room_for(char *const *given) {
 }
 
 static char *const *completed(char **room, char *const *given) {
-    if (!is_under_exec()) return given;
+    const char *records = environment_value(given, RECORDS_VARIABLE);
+    if (!is_under_exec() || (records && !*records)) return given;
     complete_environment(room, given, startup_settings());
     return room;
 }
@@ -52,6 +57,7 @@ static char *const *completed(char **room, char *const *given) {
 INTERPOSED int execve(const char *path, char *const words[], char *const given[]) {
     char *room[room_for(given)];
     find_originals();
+    finish_pending_work();
     announce(path);
     return original_execve(path, words, completed(room, given));
 }
@@ -59,6 +65,7 @@ INTERPOSED int execve(const char *path, char *const words[], char *const given[]
 INTERPOSED int execvpe(const char *name, char *const words[], char *const given[]) {
     char *room[room_for(given)];
     find_originals();
+    finish_pending_work();
     announce_on_path(name);
     return original_execvpe(name, words, completed(room, given));
 }
@@ -66,6 +73,7 @@ INTERPOSED int execvpe(const char *name, char *const words[], char *const given[
 INTERPOSED int execveat(int folder, const char *name, char *const words[], char *const given[],
                         int flags) {
     char *room[room_for(given)];
+    finish_pending_work();
     announce_at(folder, name);
     return (int)syscall(SYS_execveat, folder, name, words, completed(room, given), flags);
 }

@@ -28,10 +28,12 @@ static int final_status(int status) {
     return EXIT_FAILURE;
 }
 
+void finish_pending_work(void) {
+    if (finishing_process == getpid()) finish_work();
+}
+
 static int abrupt_status(int status) {
-    pid_t self = getpid();
-    if (is_success(status) && atomic_compare_exchange_strong(&finishing_process, &self, 0))
-        finish_work();
+    if (is_success(status)) finish_pending_work();
     return final_status(status);
 }
 

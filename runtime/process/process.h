@@ -18,12 +18,13 @@ Delivery heddle_process_send(RecordType type, uint64_t launch, const char *paylo
 // exits.c
 
 void heddle_process_fail(void); // From now on, an exit status of 0 becomes 1.
-// `finish`, unless it is NULL, runs when the process ends with success in a way that skips the
-// handlers of atexit.
+// `finish`, unless it is NULL, runs when the process calls exec, or ends with success in a way that
+// skips the handlers of atexit.
 void heddle_process_at_abrupt_exit(void (*finish)(void));
 
 #pragma GCC visibility pop
 
+void finish_pending_work(void);      // by the function of heddle_process_at_abrupt_exit
 char *const *startup_settings(void); // each as NAME=VALUE; the list ends in NULL
 
 static inline bool is_under_exec(void) { return heddle_process_setting(RECORDS_VARIABLE); }

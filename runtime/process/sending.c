@@ -16,9 +16,10 @@ static void map_channel(void) {
     int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (file < 0) return;
     struct stat facts;
-    void *mapped = !fstat(file, &facts) && facts.st_size == sizeof(Channel)
-                       ? mmap(NULL, sizeof(Channel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                       : MAP_FAILED;
+    void *mapped =
+        !fstat(file, &facts) && (size_t)facts.st_size > sizeof(Channel)
+            ? mmap(NULL, (size_t)facts.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+            : MAP_FAILED;
     if (mapped != MAP_FAILED) channel = mapped;
     close(file);
 }
@@ -48,14 +49,14 @@ static bool wait_until_read(void) {
 static bool send_bytes(const char *bytes, size_t count) {
     while (count) {
         uint64_t sent = channel->sent_bytes;
-        size_t at = sent % CHANNEL_BYTES, unread = sent - channel->read_bytes,
-               room = CHANNEL_BYTES - (unread > at ? unread : at),
+        size_t at = sent % channel->capacity, unread = sent - channel->read_bytes,
+               room = channel->capacity - (unread > at ? unread : at),
                part = count < room ? count : room;
         if (!room && !wait_until_read()) return false;
         memcpy(channel->bytes + at, bytes, part);
         channel->sent_bytes = sent + part;
         // The reader starts while there is still room, so that the sender need not wait for it.
-        if (unread < CHANNEL_BYTES / 4 && unread + part >= CHANNEL_BYTES / 4)
+        if (unread < channel->capacity / 4 && unread + part >= channel->capacity / 4)
             sem_post(&channel->wakes_reader);
         bytes += part;
         count -= part;

@@ -233,6 +233,10 @@ static void take_step(const std::string &step, const std::string &value, int *da
     if (step == "cycle")
         for (void *large; number--; cudaFree(large))
             if (cudaMalloc(&large, 1 << 30) || cudaMemset(large, 1, 1 << 20)) exit(3);
+    if (step == "scatter")
+        for (void *block; number--;)
+            if (cudaMallocManaged(&block, 4) || (value.back() != 'm' && cudaMalloc(&block, 4))) exit(3);
+    if (step == "exec") execlp("true", "true", nullptr);
     if (step == "wait") puts(cudaGetErrorName(cudaDeviceSynchronize()));
     if (step == "pause") usleep(1000 * number);
     if (step == "mark") fclose(fopen(value.c_str(), "w"));

@@ -21,7 +21,7 @@ typedef struct {
     heddle_kernel *engine;
     int attributes[FUNCTION_ATTRIBUTES];
     unsigned cache_preference; // known once it is ready
-    bool is_ready, was_refused;
+    bool is_ready, was_refused, has_settled_registers;
 } Function;
 
 // A .texref or .surfref variable, and what the program has said of it.
@@ -123,6 +123,7 @@ CudaError report_refusal_of(const char *what, CudaError error);
 // From a function, a kernel or a kernel's address on the host; `context` may be NULL for the
 // thread's.
 CudaError find_function(Function **function, const void *handle, Context *context);
+void settle_registers(Function *function); // in its attributes
 CudaError explain_refusal(Function *function, heddle_status status);
 void apply_attributes(const Function *function, heddle_shape *shape, Attributes attributes);
 CudaError check_cluster(const Function *function, heddle_shape *shape); // fills in a required one

@@ -70,11 +70,26 @@ static CudaError set_attribute(Function *function, int attribute, int value) {
     return GIVE(&own[attribute], value);
 }
 
-static CudaError get_attribute(const Function *function, unsigned attribute, int *value) {
+// The engine asks ptxas for a kernel's registers only when it sees a large block.
+void settle_registers(Function *function) {
+    heddle_resources own;
+    if (function->has_settled_registers) return;
+    function->has_settled_registers = true;
+    heddle_shape largest = {{1, 1, 1},
+                            {(uint32_t)device_attribute(DEVICE_MAX_THREADS_PER_BLOCK), 1, 1}};
+    heddle_kernel_resources(function->engine, &largest, &own);
+    if (heddle_kernel_resources(function->engine, NULL, &own)) return;
+    function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = (int)own.max_block_threads;
+    function->attributes[CU_FUNC_ATTRIBUTE_NUM_REGS] = (int)own.registers;
+}
+
+static CudaError get_attribute(Function *function, unsigned attribute, int *value) {
+    settle_registers(function);
     return IF_VALID(attribute < FUNCTION_ATTRIBUTES, GIVE(value, function->attributes[attribute]));
 }
 
-static CudaError get_attributes(const Function *function, CudaFuncAttributes *attributes) {
+static CudaError get_attributes(Function *function, CudaFuncAttributes *attributes) {
+    settle_registers(function);
     const int *own = function->attributes;
     return GIVE(
         attributes,
@@ -148,7 +163,8 @@ void apply_attributes(const Function *function, heddle_shape *shape, Attributes 
 }
 
 // A shape that cannot run has none.
-static int blocks_per_sm(const Function *function, heddle_dim3 block, size_t shared_bytes) {
+static int blocks_per_sm(Function *function, heddle_dim3 block, size_t shared_bytes) {
+    settle_registers(function);
     heddle_resources resources = {0};
     heddle_shape shape = {{1, 1, 1}, block, shared_bytes};
     prefer_carveout(function, &shape);
@@ -159,8 +175,8 @@ static int blocks_per_sm(const Function *function, heddle_dim3 block, size_t sha
 
 static heddle_dim3 row_of(int threads) { return (heddle_dim3){(uint32_t)threads, 1, 1}; }
 
-static CudaError count_blocks(int *blocks, const Function *function, int threads,
-                              size_t shared_bytes, unsigned flags) {
+static CudaError count_blocks(int *blocks, Function *function, int threads, size_t shared_bytes,
+                              unsigned flags) {
     return IF_VALID(threads > 0 && flags <= 1,
                     GIVE(blocks, blocks_per_sm(function, row_of(threads), shared_bytes)));
 }
@@ -168,9 +184,10 @@ static CudaError count_blocks(int *blocks, const Function *function, int threads
 typedef size_t SharedBytes(int threads);
 
 // The largest block among those that give the most threads.
-static CudaError best_block(int *blocks, int *threads, const Function *function,
-                            SharedBytes *shared_for, size_t shared_bytes, int limit) {
+static CudaError best_block(int *blocks, int *threads, Function *function, SharedBytes *shared_for,
+                            size_t shared_bytes, int limit) {
     REQUIRE(blocks && threads && limit >= 0);
+    settle_registers(function);
     int most = function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK], best = 0;
     *blocks = *threads = 0;
     for (int size = limit ? MIN(limit, most) : most; size > 0;
@@ -183,7 +200,7 @@ static CudaError best_block(int *blocks, int *threads, const Function *function,
     return cudaSuccess;
 }
 
-static CudaError spare_shared(size_t *bytes, const Function *function, int blocks, int threads) {
+static CudaError spare_shared(size_t *bytes, Function *function, int blocks, int threads) {
     REQUIRE(blocks > 0 && threads > 0 && blocks_per_sm(function, row_of(threads), 0) >= blocks);
     size_t fits = 0;
     for (size_t step = 1 << 22; step; step /= 2)
@@ -191,8 +208,8 @@ static CudaError spare_shared(size_t *bytes, const Function *function, int block
     return GIVE(bytes, fits);
 }
 
-static CudaError count_clusters(int *count, const Function *function,
-                                const CudaLaunchConfig *config, bool gives_size) {
+static CudaError count_clusters(int *count, Function *function, const CudaLaunchConfig *config,
+                                bool gives_size) {
     REQUIRE(config && (config->attrs || !config->numAttrs));
     heddle_shape shape = {0};
     if (!gives_size)

@@ -77,7 +77,8 @@ static CudaError end_kernel(heddle_pending *launch, double *seconds) {
 }
 
 // For a block that the GPU allows, but not with this kernel's registers or launch bounds.
-static bool has_too_many_threads(const Function *function, heddle_dim3 block) {
+static bool has_too_many_threads(Function *function, heddle_dim3 block) {
+    settle_registers(function);
     return volume_of(block) <= device_attribute(DEVICE_MAX_THREADS_PER_BLOCK) &&
            volume_of(block) >
                (uint64_t)function->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK];

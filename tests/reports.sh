@@ -96,6 +96,9 @@ shows() {
     shift
     for text; do grep -qF -- "$text" drawn || { echo "missing: $text" && return 1; }; done
 }
+echo '{"launches": [], "notes": ["A note."], "refused_launches": [{"kernel": "k()", "message": "why", "count": 2}]}' >noted.json
+heddle report noted.json --html noted.html >/dev/null
+check "the page has notes and refused launches" shows noted.html "A note." "2 launches refused" "k(): why"
 check "the page has every part" shows a.html "Memory hierarchy" "Stall states" "Activity over time" "Roofline" \
     "32 passes through the banks" "ld.shared.f32" "63,488 bank conflicts" "8 × 8 × 1"
 if grep -q "Chart.js v" a.html; then

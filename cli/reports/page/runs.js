@@ -86,7 +86,15 @@ function runSections(run) {
             "header",
             make("h1", `${run.program || "A run"} on ${gpuOf(run)}`),
             make("p", facts.join(" · ")),
-            seconds && run.note ? make("p.note", `This GPU's description${run.note}.`) : null
+            seconds && run.note ? make("p.note", `This GPU's description${run.note}.`) : null,
+            (run.notes || []).map((note) => make("p.note", note)),
+            (run.refused_launches || []).map((refusal) =>
+                make(
+                    "p",
+                    make("b.fault", `${counted(refusal.count, "launch", "launches")} refused: `),
+                    `${refusal.kernel}: ${refusal.message}`
+                )
+            )
         ),
         findings.length ? findingsSection(findings) : null,
         run.kernels.length ? [kernelsSections(run), launchesSection(run)] : null,

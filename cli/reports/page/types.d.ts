@@ -69,6 +69,8 @@ interface Run {
     launches: Launch[];
     kernels: Kernel[];
     findings?: Finding[];
+    notes?: string[];
+    refused_launches?: { kernel: string; message: string; count: number }[];
     sources?: Record<string, Record<string, string>>;
 }
 

@@ -19,6 +19,9 @@ make_seeds() {
             # shellcheck disable=SC2086 # a list of words
             "$NVCC" "-$1" -arch=sm_90 $options "$examples/saxpy.cu" -o "$2/saxpy$options" || return 1
         done
+        # This has inlined calls and a function's frame, and no PTX but that in its cubin.
+        [ -z "$NVCC" ] || "$NVCC" "-$1" -gencode arch=compute_90,code=sm_90 -lineinfo --no-compress \
+            "$tests/programs/lines.cu" -o "$2/lines" || return 1
         ;;
     esac
     [ ! -d "$tests/fuzz/found/$1" ] || cp "$tests/fuzz/found/$1"/* "$2"

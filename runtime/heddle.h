@@ -578,6 +578,9 @@ typedef struct {
     /* As cudaLimitStackSize. Recursion or alloca past it stops the kernel; a stack whose size is
      * known beforehand always fits. 0 leaves only Heddle's own limit. */
     size_t stack_bytes;
+    /* As cudaLimitDevRuntimePendingLaunchCount. A grid that launches more gives a note; 0 gives
+     * none. */
+    size_t pending_launches;
 } heddle_launch_options;
 
 heddle_status heddle_launch_begin_with(heddle_kernel *kernel, const heddle_shape *shape,

@@ -71,6 +71,16 @@ static Job *job_for(Job *parent, Child *child) {
     return job;
 }
 
+// Whether so many are pending at once on a GPU depends on its timing, so they are not refused.
+static void count_child_grid(Job *parent) {
+    size_t limit = parent->root->options.pending_launches;
+    if (limit && parent->child_grids++ == limit)
+        publish_note(
+            parent->module->device,
+            "A grid launches more grids than cudaLimitDevRuntimePendingLaunchCount, so a GPU "
+            "may refuse some of them.");
+}
+
 void job_adopt_children(Job *parent, Jobs *ready) {
     Child *in_order = NULL;
     for (Child *child; (child = parent->launch.children);)
@@ -78,6 +88,7 @@ void job_adopt_children(Job *parent, Jobs *ready) {
     for (Child *child; (child = in_order);) {
         in_order = child->next;
         parent->has_had_children = true;
+        if (child->kernel) count_child_grid(parent);
         Job *job = job_for(parent, child);
         if (!job)
             out_of_memory(), job_fail(parent), child_free(child, &parent->module->device->memory);

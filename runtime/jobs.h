@@ -14,6 +14,7 @@ struct heddle_pending {
     Treatment treatment;
     Precedent *precedent; // with sampling
     bool has_had_children;
+    size_t child_grids;
     DeviceAddress sought; // see heddle_launch_seeking
     uint64_t touched_bytes;
     heddle_launch_options options; // of a root

@@ -159,7 +159,13 @@ expect "-maxrregcount bears on them" 0 "64 registers (ptxas)" heddle inspect lim
 expect "a launch that returns its kernel's fault was not refused" 1 "then it was stopped" \
     run -- env CUDA_LAUNCH_BLOCKING=1 ./mistakes read-only-store
 check "and is not called so" lacks refused
-printf '__global__ void child() {}\n__global__ void parent(int n) { child<<<1, n>>>(); }\n' >nested.cu
+echo '__global__ void child() {} __global__ void parent(int n) { child<<<1, n>>>(); }
+int main(int count, char **) { parent<<<count + 1, 1024>>>(1); return cudaDeviceSynchronize(); }' >nested.cu
+nvcc -rdc=true -arch=sm_90 nested.cu -o nested
+expect "a grid may launch as many grids as can be pending" 0 "2048 launches" run -- ./nested
+check "without a note" lacks note:
+expect "more are noted" 0 "cudaLimitDevRuntimePendingLaunchCount" run -- ./nested more
+expect "and so is --stop" 0 "ended the program early" run --launch-count 1 --stop -- ./mistakes right wait right
 nvcc -ptx -rdc=true -arch=sm_90 nested.cu
 nested() { heddle run nested.ptx --kernel parent 2048 --grid 1 --block 3 "$@"; }
 expect "a kernel's own launches are named too" 0 "3 launches were refused" nested

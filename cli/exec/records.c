@@ -85,6 +85,7 @@ static void take_refusal(Report *report, const ChannelRecord *record) {
 static void take_stop(Records *records, pid_t process) {
     const char *key;
     json_t *snapshot;
+    report_note(records->report, "--stop ended the program early, so the rest of it did not run.");
     json_object_foreach (records->snapshots, key, snapshot)
         if (number_at(snapshot, "process") == process)
             json_object_set_new(snapshot, "is_stopped", json_true());

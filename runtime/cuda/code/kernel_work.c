@@ -50,7 +50,8 @@ static double gap_seconds(void) { return is_timed ? 1e-9 * gpu_key("gpu", "launc
 static heddle_status begin_launch(const KernelWork *own, const heddle_shape *shape, double seconds,
                                   heddle_pending **launch) {
     size_t stack_bytes = own->context->limits[cudaLimitStackSize];
-    heddle_launch_options options = {running_stream, MAX(stack_bytes, 1)};
+    heddle_launch_options options = {running_stream, MAX(stack_bytes, 1),
+                                     own->context->limits[cudaLimitDevRuntimePendingLaunchCount]};
     return heddle_launch_begin_with(own->engine, shape, own->arguments, seconds, &options, launch);
 }
 

@@ -1,7 +1,8 @@
 COMMAND_TESTS = tests/cuda.sh tests/verdicts.sh tests/targets.sh tests/cli.sh tests/checks.sh \
 	tests/faults.sh tests/reports.sh tests/survival.sh tests/overwriting.sh tests/studies.sh \
 	tests/sweeps.sh tests/slurm.sh tests/tutorials.sh tests/fuzz.sh tests/harness.sh
-TESTS = $(COMMAND_TESTS) tests/install.sh tests/python.sh
+# The longest go first, so that the others run beside them.
+TESTS = $(UNIT_TESTS) $(COMMAND_TESTS) tests/install.sh tests/python.sh
 TEST_EXTENSIONS = .sh
 LOG_DRIVER = AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(LOG_DRIVER)
@@ -23,7 +24,7 @@ fuzz: $(BUILT_SOURCES)
 	@$(AM_TESTS_ENVIRONMENT) $(srcdir)/tests/fuzz.sh | awk '{ print } /^not ok/ { failed = 1 } END { exit failed }'
 
 if HAVE_TESTING
-TESTS += tests/run-unit
+UNIT_TESTS = tests/run-unit
 check_PROGRAMS += tests/run-unit
 tests_run_unit_SOURCES = \
 	tests/unit/contraction.c tests/unit/copies.c tests/unit/frontend.c tests/unit/hardware.c \

@@ -95,6 +95,7 @@ static void run_team(Worker *worker) {
     for (size_t i = 0; i < worker->count; i++) blocks[i] = worker->clusters[i].first;
     for (unsigned spent = 0; spent < PATIENCE; spent++) {
         if (!blocks_run_together(blocks, (unsigned)worker->count)) return;
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a team has at least one block
         progress_note(&worker->progress, blocks[spent % worker->count]);
     }
 }

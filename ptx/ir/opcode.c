@@ -131,6 +131,7 @@ static void read_mark(const Opcode *opcode, OperandRule *rule, char mark) {
     case 'E': rule->may_select = rule->must_select = true; break;
     case 'h': rule->optional = rule->wants_policy = true; break;
     case 'v': rule->elements = opcode->vector; break;
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): such a form has a count
     case 'x': rule->elements = (uint8_t)(1 << opcode_choice(opcode, "x1|x2|x4")); break;
     case 'N': rule->elements = (uint8_t)opcode_rank(opcode); break;
     case 'I': rule->elements = (uint8_t)(opcode_rank(opcode) - 2); break;

@@ -2,11 +2,7 @@
 # Programs built with nvcc, under `heddle exec`.
 # shellcheck source=tests/tap.sh
 . "$SOURCE_ROOT/tests/tap.sh"
-if [ -z "$NVCC" ]; then
-    skip "CUDA programs" "nvcc is not installed"
-    exit
-fi
-PATH=$(dirname "$NVCC"):$PATH
+need_nvcc "CUDA programs"
 sources=$SOURCE_ROOT/tests/cuda
 
 # In a build with ASan, its runtime must come first in the program too.

@@ -42,3 +42,12 @@ skip() {
     count=$((count + 1))
     echo "ok $count - $1 # SKIP $2"
 }
+
+# need_nvcc NAME: puts nvcc on the PATH or, without it, skips the rest of the script.
+need_nvcc() {
+    if [ -z "$NVCC" ]; then
+        skip "$1" "nvcc is not installed"
+        exit
+    fi
+    PATH=$(dirname "$NVCC"):$PATH
+}

@@ -2,11 +2,7 @@
 # Which code of a fatbin or a cubin runs, which is refused, and what else is read from a cubin.
 # shellcheck source=tests/tap.sh
 . "$SOURCE_ROOT/tests/tap.sh"
-if [ -z "$NVCC" ]; then
-    skip "fatbins and cubins" "nvcc is not installed"
-    exit
-fi
-PATH=$(dirname "$NVCC"):$PATH
+need_nvcc "fatbins and cubins"
 sources=$SOURCE_ROOT/tests/programs
 
 run() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 timeout 120 "$BUILD_ROOT/heddle" exec "$@"; }

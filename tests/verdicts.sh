@@ -86,11 +86,7 @@ fi
 check "which leave no temporary file either" await rmdir temporary
 unset TMPDIR
 
-if [ -z "$NVCC" ]; then
-    skip "programs with mistakes" "nvcc is not installed"
-    exit
-fi
-PATH=$(dirname "$NVCC"):$PATH
+need_nvcc "programs with mistakes"
 nvcc -g -lineinfo -arch=sm_90 -c "$sources/mistakes.cu" -o mistakes.o -Xptxas -v >frames 2>&1
 nvcc mistakes.o -arch=sm_90 -o mistakes -lcuda
 line_of() { echo "mistakes.cu:$(grep -n "$1" "$sources/mistakes.cu" | cut -d: -f1)"; }

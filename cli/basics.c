@@ -18,13 +18,17 @@ void *checked(void *allocated) {
     return allocated;
 }
 
-char *formatted(const char *format, ...) {
+char *formatted_list(const char *format, va_list arguments) {
     char *text;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *formatted(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = formatted_list(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 size_t byte_order_mark_bytes(const void *text, size_t bytes) {

@@ -2,7 +2,9 @@
 
 #include "cli/keeper.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -22,22 +24,33 @@ const char *own_path(void) {
     return path;
 }
 
+const char *library_folder(void) {
+    static char *folder;
+    if (folder) return folder;
+    Dl_info library;
+    char *path = dladdr(heddle_version(), &library) ? realpath(library.dli_fname, NULL) : NULL;
+    if (!path) refuse(NULL, "cannot find libheddle");
+    folder = dirname(path);
+    return folder;
+}
+
 static void end_children(void) {
     for (size_t i = 0; i < keeper_count; i++) kill(keepers[i], END_EVERYTHING);
     while (keeper_count) waitpid(keepers[--keeper_count], NULL, 0);
 }
 
 static void block_ending_signals(void) {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
     sigprocmask(SIG_BLOCK, NULL, &usual_mask);
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+    awaited = ending_signals();
+    sigaddset(&awaited, SIGPIPE);
+    for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
-        sigaction(endings[i], NULL, &action);
-        if (action.sa_handler != SIG_IGN && !sigismember(&usual_mask, endings[i]))
-            sigaddset(&awaited, endings[i]);
+        if (sigismember(&awaited, number) != 1) continue;
+        sigaction(number, NULL, &action);
+        if (action.sa_handler == SIG_IGN || sigismember(&usual_mask, number))
+            sigdelset(&awaited, number);
     }
+    sigaddset(&awaited, SIGCHLD);
     signal(SIGCHLD, SIG_DFL); // where it is ignored, a child leaves no status
     sigprocmask(SIG_BLOCK, &awaited, NULL);
 }

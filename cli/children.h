@@ -6,6 +6,9 @@
 #include <sys/types.h>
 
 const char *own_path(void);
+// That of libheddle. The libraries for `heddle exec` lie in its subfolder `heddle` or, in a build
+// tree, beside it.
+const char *library_folder(void);
 
 // `output` and `errors` are files to write, or NULL to keep this program's; they may be the same.
 pid_t start_child(const Words *command, const char *output, const char *errors);

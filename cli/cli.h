@@ -2,6 +2,8 @@
 #pragma once
 #include "runtime/heddle.h"
 
+#include <stdarg.h>
+
 enum { EXIT_FINDINGS = 1, EXIT_BAD_INPUT = 2 };
 
 typedef struct {
@@ -77,6 +79,8 @@ _Noreturn void refuse(const char *file, const char *format, ...)
 void require(heddle_status status);
 void *checked(void *allocated) __attribute__((returns_nonnull));
 char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *formatted_list(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 size_t byte_order_mark_bytes(const void *text, size_t bytes); // that UTF-8 may start with
 bool has_suffix(const char *text, const char *suffix);
 void add_word(Words *words, const char *word); // the list ends in NULL
@@ -113,8 +117,8 @@ typedef struct {
 
 void check_writable(const char *path);
 bool is_standard_output(const char *path);
-char *
-link_target(const char *path); // where symbolic links lead, even to no file; the caller frees it
+// Where symbolic links lead, even to no file. The caller frees it.
+char *link_target(const char *path);
 Output open_output(const char *path);
 void close_output(Output *output);
 

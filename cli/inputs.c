@@ -18,10 +18,8 @@ char *find_on_path(const char *program) {
 }
 
 bool is_on_path(const char *program) {
-    char *path = find_on_path(program);
-    bool is_found = path;
-    free(path);
-    return is_found;
+    char path[PATH_MAX];
+    return find_program(program, path);
 }
 
 static void visit_path(const Visit *visit, const char *path, InputKind kind) {

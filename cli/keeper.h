@@ -6,7 +6,8 @@
 
 #include <signal.h>
 
-enum { END_EVERYTHING = SIGUSR1, MAX_NAMED_LEFTOVERS = 256 }; // The first is a signal for a keeper.
+enum { END_EVERYTHING = SIGUSR1 }; // a signal for a keeper
+enum { MAX_NAMED_LEFTOVERS = 256 };
 
 // What a keeper tells the command, in memory that they share.
 typedef struct {
@@ -22,8 +23,8 @@ typedef struct {
     const Words *words;
     char *const *environment;
     sigset_t signal_mask;
-    const char *input, *output,
-        *errors;      // files, or NULL to keep the command's; the last two may be equal
+    // These are files, or NULL to keep the command's streams. The last two may be equal.
+    const char *input, *output, *errors;
     Outcome *outcome; // Where this is not NULL, leftovers get some time to end by themselves.
 } KeptProgram;
 

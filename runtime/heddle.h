@@ -510,8 +510,7 @@ typedef struct {
     size_t offset; /* where the parameters are packed together */
 } heddle_parameter;
 
-/* A symbol as the source has it, with its parameters. The caller frees it. NULL when out of memory.
- */
+/* A symbol as the source has it, with parameters. The caller frees it. NULL when out of memory. */
 char *heddle_demangle(const char *symbol);
 
 const char *heddle_kernel_symbol(const heddle_kernel *kernel); /* as in the PTX */
@@ -545,6 +544,12 @@ typedef struct {
  * would, also for a kernel that needs something that is not implemented. */
 heddle_status heddle_kernel_resources(heddle_kernel *kernel, const heddle_shape *shape,
                                       heddle_resources *resources);
+
+enum { HEDDLE_USES_PRINTF = 1, HEDDLE_USES_DYNAMIC_PARALLELISM = 2 };
+
+/* Those of them that its code has, whether or not a launch gets there. 0 for a kernel that cannot
+ * run. */
+unsigned heddle_kernel_features(heddle_kernel *kernel);
 
 /* With timing, lists the kernel's instructions as they issue, with the units that each goes to. */
 heddle_status heddle_kernel_write_lowered(heddle_kernel *kernel, FILE *file);

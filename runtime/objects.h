@@ -121,8 +121,8 @@ heddle_kernel *module_kernel_of(heddle_module *module, const Function *function)
 
 // registers.c
 extern const char *const register_source_names[];
-void find_registers(heddle_kernel *kernel,
-                    bool may_assemble); // leaves 0 where it must be estimated
+// Leaves 0 where they must be estimated.
+void find_registers(heddle_kernel *kernel, bool may_assemble);
 // The list that has a kernel: that of its own cubin, or else of ptxas. NULL where neither has it.
 const ResourceList *resources_with(heddle_kernel *kernel, bool may_assemble);
 // The frames of a kernel that calls functions of other texts, which ptxas cannot compile by itself.

@@ -58,8 +58,8 @@ static pid_t start_tied_child(char *const *command, int input, int output) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): only system
-    // calls
+    // The child makes only system calls.
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t child = vfork();
     if (!child) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);

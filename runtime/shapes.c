@@ -190,6 +190,18 @@ static heddle_shape usual_shape(const Function *function, const Gpu *gpu) {
                           0};
 }
 
+_Static_assert((int)HEDDLE_USES_PRINTF == USES_PRINTF &&
+                   (int)HEDDLE_USES_DYNAMIC_PARALLELISM == USES_DYNAMIC_PARALLELISM,
+               "heddle.h repeats KernelFeature");
+
+unsigned heddle_kernel_features(heddle_kernel *kernel) {
+    heddle_device *device = kernel->module->device;
+    pthread_mutex_lock(&device->lock);
+    unsigned features = decode(kernel) ? kernel->program->features : 0;
+    pthread_mutex_unlock(&device->lock);
+    return features;
+}
+
 heddle_status heddle_kernel_resources(heddle_kernel *kernel, const heddle_shape *shape,
                                       heddle_resources *resources) {
     heddle_device *device = kernel->module->device;

@@ -124,13 +124,12 @@ if [ -z "$NVCC" ]; then
 fi
 source=$SOURCE_ROOT/tests/cuda/misuse.cu
 "$NVCC" -g -lineinfo "$source" -o misuse
-as() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 "$BUILD_ROOT/heddle" "$@"; }
-misuse() { as exec --check all,leaks -- ./misuse "$@"; }
+misuse() { with_programs exec --check all,leaks -- ./misuse "$@"; }
 line_of() { echo "misuse.cu:$(grep -n "$1" "$source" | cut -d: -f1)"; }
 
 expect "a program without faults" 0 "the checks found nothing" misuse
-expect "with timing and schedules" 0 "the checks found nothing" as exec --check all --timing --schedules 2 -- ./misuse
-as exec --check all --json short.json -- ./misuse short >short.txt 2>&1
+expect "with timing and schedules" 0 "the checks found nothing" with_programs exec --check all --timing --schedules 2 -- ./misuse
+with_programs exec --check all --json short.json -- ./misuse short >short.txt 2>&1
 expect "what was never written is followed through kernels and copies" 0 "thread (31,0,0) of block (0,0,0): uses a value from the allocation of 512 bytes" cat short.txt
 expect "to where it was first read" 0 "when it was read at $(line_of 'void copy')" cat short.txt
 check "and launches are merged" test "$(grep '"count"' short.json | xargs)" = "count: 3,"
@@ -145,7 +144,7 @@ expect "or twice" 1 "$(line_of 'the second free')" misuse twice
 expect "a copy after a free" 1 "use-after-free: the program copies" misuse stale
 expect "a leak has its line" 1 "$(line_of 'the leak')" misuse leak
 expect "as kernels can leak" 1 "kernels never free 48 bytes" misuse hoard
-expect "leaks are not part of all" 0 "found nothing" as exec --check all -- ./misuse leak
-expect "such a kernel is not rerun" 1 "it uses the heap" as exec --schedules 2 -- ./misuse hoard
-debug_program() { printf 'b %s\nc\nwhere\n' "$(line_of 'void add')" | as debug -- ./misuse; }
+expect "leaks are not part of all" 0 "found nothing" with_programs exec --check all -- ./misuse leak
+expect "such a kernel is not rerun" 1 "it uses the heap" with_programs exec --schedules 2 -- ./misuse hoard
+debug_program() { printf 'b %s\nc\nwhere\n' "$(line_of 'void add')" | with_programs debug -- ./misuse; }
 expect "a program is debugged by its source lines" 0 "add at $SOURCE_ROOT/tests/cuda/$(line_of 'void add')" debug_program

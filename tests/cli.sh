@@ -179,7 +179,7 @@ check "unless it says so" evidence_is own --gpu derived.ini
 # Heddle's own driver stands in for a GPU here, so this tries only the recorder and its replay.
 records_and_replays() {
     for file in instructions/video oracle/half tensor/wgmma kernels/shuffle.ptx; do
-        LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle exec -- "$BUILD_ROOT/tests/run-unit" --record "$PWD/recorded" $file || return 1
+        with_programs exec -- "$BUILD_ROOT/tests/run-unit" --record "$PWD/recorded" $file || return 1
     done
     HEDDLE_RECORDINGS=$PWD/recorded "$BUILD_ROOT/tests/run-unit" "$PWD/recorded" | grep -v SKIP | grep -c '^ok' | grep -qx 4
 }

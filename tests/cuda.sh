@@ -5,8 +5,7 @@
 need_nvcc "CUDA programs"
 sources=$SOURCE_ROOT/tests/cuda
 
-# In a build with ASan, its runtime must come first in the program too.
-run() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 timeout 120 "$BUILD_ROOT/heddle" exec "$@"; }
+run() { with_programs exec "$@"; }
 
 for workload in saxpy:100000 sgemm:96 stencil:100 spmv:3000 nbody:300 mandelbrot:100 hgemm:96 reduce:100000 histogram:100000; do
     program=${workload%:*} size=${workload#*:}
@@ -47,7 +46,7 @@ check "or are estimated" registers_are estimate --estimate-registers
 nvcc -std=c++17 -arch=compute_75 "$SOURCE_ROOT"/benchmarks/micro/*.cu -o micro
 run --timing --gpu v100 --set f64.latency_cycles=21 --set shared.latency_cycles=40 -- ./micro "f64 latency" "shared latency" >measured.csv 2>/dev/null
 calibrates() {
-    LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle calibrate measured.csv --gpu v100 --out fitted.ini -- ./micro &&
+    with_programs calibrate measured.csv --gpu v100 --out fitted.ini -- ./micro &&
         [ "$(grep -cE '^latency_cycles = (21|40) \(fit' fitted.ini)" = 2 ]
 }
 check "calibrating on the microbenchmarks finds two changed keys" calibrates
@@ -77,9 +76,9 @@ check "streams and events" passes streams
 expect "with timing" 0 PASS run --timing -- ./streams
 expect "with CUDA_LAUNCH_BLOCKING" 0 PASS run -- env CUDA_LAUNCH_BLOCKING=1 ./streams blocking
 check "with a default stream for each thread" passes streams --default-stream per-thread -cudart shared
-check "every kind of memory" passes memory
+check "every kind of memory" passes memory -lcuda
 expect "with timing" 0 PASS run --timing --devices 2 -- ./memory
-check "with -cudart shared" passes memory -cudart shared
+check "with -cudart shared" passes memory -lcuda -cudart shared
 # shows LIST N...: with that list, a program sees these of three devices, in this order.
 shows() {
     list=$1
@@ -100,6 +99,9 @@ expect "with timing" 0 PASS run --timing -- ./graphs
 check "cooperative, cluster and nested launches" passes launches -rdc=true "$sources/other_unit.cu"
 expect "with timing" 0 PASS run --timing -- ./launches
 expect "priorities order their blocks" 0 PASS run --timing --set gpu.sm_count=2 --set sm.max_blocks=1 -- ./launches priorities
+carves_out() { run --timing --json result.json -- ./launches carveout && grep launch__shared_mem_config_size result.json; }
+# By the programming guide, an SM of sm_90 has at most 228 KiB.
+expect "a launch may choose its carveout" 0 ": $((228 * 1024))" carves_out
 check "launches leak nothing" passes leaks
 compile clocks
 expect "events and clock64 give simulated time" 0 PASS run --timing --set gpu.clock_mhz=1000 \
@@ -119,6 +121,13 @@ nvcc -E typedefs.cpp | grep -o 'PFN_cu[A-Za-z0-9]*_v[0-9]*[_a-z]*' >typedefs
 driver() { run -- ./driver "$@" <typedefs; }
 expect "the driver's calls" 0 PASS driver "$SOURCE_ROOT"/tests/cli/caller.ptx "$SOURCE_ROOT"/tests/cli/callee.ptx saxpy.cubin
 expect "on a GPU that lacks some" 0 PASS run --gpu gtx980 -- env CUDA_MODULE_LOADING=EAGER ./driver
+
+cat >runtime_12.c <<'END'
+int cudaGetDriverEntryPoint(const char *, void **, unsigned long long, int *);
+int main(void) { void *call; return cudaGetDriverEntryPoint("cuStreamGetCtx", &call, 0, 0); }
+END
+cc runtime_12.c -L"$BUILD_ROOT/.libs" -l:libcudart.so.12 -Wl,--unresolved-symbols=ignore-in-shared-libs -o runtime_12
+expect "a call that changed within CUDA 12 is named" 0 "gave cuStreamGetCtx as in CUDA 12.9" run -- ./runtime_12
 
 printf '#include <cublas_v2.h>\nint main() { cublasHandle_t h; return cublasCreate(&h) ? 0 : 3; }' >closed.cu
 if nvcc closed.cu -o closed -lcublas -Xlinker -rpath="$(dirname "$NVCC")/../lib64" 2>/dev/null; then

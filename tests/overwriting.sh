@@ -114,12 +114,8 @@ ln -s no/such originals/nowhere
 text="cannot write here"
 check "a link into no folder is refused at once" is_refused saxpy --json nowhere
 
-if [ -z "$NVCC" ]; then
-    skip "headers" "nvcc is not installed"
-    exit
-fi
+need_nvcc "headers"
 unset LD_PRELOAD
-PATH=$(dirname "$NVCC"):$PATH
 cp "$SOURCE_ROOT/examples/saxpy.cu" 'originals/a header.h'
 echo '#include "a header.h"' >originals/main.cu
 keeps "a header" heddle run main.cu 1 2 x=f32:1 x --grid 1 --block 1 --json 'a header.h'

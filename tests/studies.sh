@@ -150,7 +150,7 @@ echo "flat,5,cycles,sm.branch_cycles"
 END
 chmod +x micro
 printf 'benchmark,value,unit,key\ngpu.sm_count,72,,gpu.sm_count\nhit,300,cycles,l2.latency_cycles\ncopy,909,GB/s,dram.turnaround_ns\nflat,9,,sm.branch_cycles\n' >measured.csv
-calibrate() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 heddle calibrate measured.csv --gpu v100 --out fitted.ini "$@" -- ./micro; }
+calibrate() { with_programs calibrate measured.csv --gpu v100 --out fitted.ini "$@" -- ./micro; }
 expect "calibrate says what it changed" 0 "56      200     48.0%      0.0%  changed" calibrate
 check "and what it could not fit" grep -x "1 of the 3 keys could not be fitted to within 10%" said
 check "and writes it" sh -c "grep -x 'sm_count = 72 .*' fitted.ini && grep -x 'turnaround_ns = 10 (fit.*' fitted.ini"

@@ -99,11 +99,7 @@ cancels_job() {
 }
 for signal in INT KILL; do check "a job array is cancelled: $signal" cancels_job $signal; done
 
-if [ -z "$NVCC" ]; then
-    skip "sweeps of CUDA programs" "nvcc is not installed"
-    exit
-fi
-PATH=$PATH:$(dirname "$NVCC")
+need_nvcc "sweeps of CUDA programs"
 cp "$SOURCE_ROOT/examples/saxpy.cu" kernel.h
 echo '#include "kernel.h"' >main.cu
 check "a result follows a header" follows kernel.h run main.cu 1 1 x=f32:1 x

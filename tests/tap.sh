@@ -9,6 +9,9 @@ cd "$scratch" || exit 1
 
 heddle() { "$BUILD_ROOT/heddle" "$@"; }
 
+# For a command that starts programs. In a build with ASan, its runtime must come first in those too.
+with_programs() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 timeout 300 "$BUILD_ROOT/heddle" "$@"; }
+
 # check NAME COMMAND...
 check() {
     name=$1

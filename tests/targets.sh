@@ -5,7 +5,7 @@
 need_nvcc "fatbins and cubins"
 sources=$SOURCE_ROOT/tests/programs
 
-run() { LD_PRELOAD=$ASAN_RUNTIME ASAN_OPTIONS=detect_leaks=0 timeout 120 "$BUILD_ROOT/heddle" exec "$@"; }
+run() { with_programs exec "$@"; }
 has_no_note() { ! grep note: said; }
 
 nvcc -gencode arch=compute_120,code=compute_120 "$sources/targets.cu" -o targets -lcuda

@@ -1,33 +1,33 @@
 // The environment through which a program gets Heddle's libraries and the command's options.
 #include "runtime/loader/environment.h"
+#include "cli/children.h"
 #include "cli/exec/exec.h"
 #include "runtime/process/inheritance.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-// The helpers lie in a folder beside libheddle, or right beside it in a build tree.
 static char *find_auditor(void) {
-    Dl_info library;
-    if (!dladdr(heddle_version(), &library)) refuse(NULL, "cannot find libheddle");
-    char *real = checked(realpath(library.dli_fname, NULL)), *folder = dirname(real), *path = NULL;
-    for (int installed = 1; installed >= 0 && !path; installed--) {
-        path = formatted("%s/%s" AUDIT_LIBRARY, folder, installed ? "heddle/" : "");
-        if (access(path, R_OK)) free(path), path = NULL;
+    const char *folder = library_folder();
+    char *path = formatted("%s/heddle/" AUDIT_LIBRARY, folder);
+    if (access(path, R_OK)) {
+        free(path);
+        path = formatted("%s/" AUDIT_LIBRARY, folder);
     }
-    if (!path) refuse(folder, "heddle/" AUDIT_LIBRARY " is missing; is Heddle fully installed?");
+    if (access(path, R_OK))
+        refuse(folder, "heddle/" AUDIT_LIBRARY " is missing; is Heddle fully installed?");
     if (strchr(path, ':')) refuse(path, "the dynamic loader cannot take a path with a colon in it");
-    free(real);
     return path;
 }
 
 static void set_or_unset(const char *variable, const char *value) {
-    value ? setenv(variable, value, true) : unsetenv(variable);
+    if (value)
+        setenv(variable, value, true);
+    else
+        unsetenv(variable);
 }
 
 static void pass_checking(const Options *options) {

@@ -46,16 +46,10 @@ bool report_add(Report *report, const char *record) {
     return counts;
 }
 
-static __attribute__((format(printf, 1, 0))) char *sentence_of(const char *format,
-                                                               va_list arguments) {
-    char *sentence;
-    return checked(vasprintf(&sentence, format, arguments) < 0 ? NULL : sentence);
-}
-
 bool report_own_finding(Report *report, const char *kind, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *message = sentence_of(format, arguments);
+    char *message = formatted_list(format, arguments);
     va_end(arguments);
     char *record = checked(heddle_finding_json(&(heddle_finding){kind, message, .count = 1}));
     bool counts = report_add(report, record);
@@ -74,7 +68,7 @@ bool report_lost_record(Report *report) {
 void report_note(Report *report, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    char *note = sentence_of(format, arguments);
+    char *note = formatted_list(format, arguments);
     va_end(arguments);
     json_object_set_new_nocheck(report->notes, note, text_value(note));
     free(note);

@@ -27,8 +27,8 @@ bool report_own_finding(Report *report, const char *kind, const char *format, ..
 
 // A sentence for the summary, about something that a reader of the result should know.
 void report_note(Report *report, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void report_file(Report *report,
-                 const char *path); // of a program or of kernels that the run has used
+// The file of a program, or of kernels, that the run has used.
+void report_file(Report *report, const char *path);
 void report_refused_launch(Report *report, const char *kernel, const char *error,
                            const char *reason, uint64_t times);
 

@@ -3,7 +3,6 @@
 #include "cli/children.h"
 #include "cli/inputs.h"
 
-#include <dlfcn.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,24 +50,22 @@ static void stamp_variable(json_t *stamps, const char *name) {
     if (value) add_stamp(stamps, name, value);
 }
 
-// The libraries for `heddle exec` lie in a folder beside libheddle, or beside it in a build tree.
+static void find_own_libraries(glob_t *libraries) {
+    static const char names[] = "/{libheddle.so.*,libheddle-*.so,heddle/*.so*}";
+    const char *folder = library_folder();
+    char *pattern = checked(malloc(2 * strlen(folder) + sizeof names)), *end = pattern;
+    for (const char *at = folder; *at; at++) {
+        if (strchr("\\*?[{", *at)) *end++ = '\\';
+        *end++ = *at;
+    }
+    memcpy(end, names, sizeof names);
+    glob(pattern, GLOB_BRACE, NULL, libraries);
+    free(pattern);
+}
+
 static void stamp_heddle(json_t *stamps) {
     static glob_t libraries;
-    if (!libraries.gl_pathc) {
-        Dl_info found;
-        char *real = dladdr(heddle_version(), &found) ? realpath(found.dli_fname, NULL) : NULL;
-        if (!real) refuse(NULL, "cannot find libheddle");
-        char *pattern = checked(calloc(2 * strlen(real) + 64, 1)), *end = pattern;
-        for (const char *at = real; at < last_component(real); at++) {
-            if (strchr("\\*?[{", *at)) *end++ = '\\';
-            *end++ = *at;
-        }
-        static const char names[] = "{libheddle.so.*,libheddle-*.so,heddle/*.so*}";
-        memcpy(end, names, sizeof names);
-        glob(pattern, GLOB_BRACE, NULL, &libraries);
-        free(pattern);
-        free(real);
-    }
+    if (!libraries.gl_pathc) find_own_libraries(&libraries);
     stamp_file(stamps, own_path());
     for (size_t i = 0; i < libraries.gl_pathc; i++) stamp_file(stamps, libraries.gl_pathv[i]);
 }

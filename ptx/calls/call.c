@@ -13,13 +13,14 @@ typedef struct {
     char *banks[BANK_COUNT];
     char *local;
     uint32_t local_stride;
-    Frame frame;
+    const Frame *frame;
 } View;
 
-static View view_of(const Warp *warp) {
-    View view = {.local = warp->local ? warp->local + warp->frame.local : NULL,
+// `frame` is a copy of the warp's current one that outlasts a change of that.
+ALWAYS_INLINE View view_of(const Warp *warp, const Frame *frame) {
+    View view = {.local = warp->local ? warp->local + frame->local : NULL,
                  .local_stride = warp->local_stride,
-                 .frame = warp->frame};
+                 .frame = frame};
     memcpy(view.banks, warp->banks, sizeof view.banks);
     return view;
 }
@@ -57,8 +58,8 @@ static void pass_all(Warp *warp, const View *from_view, const PassedList *from, 
                      const PassedList *to, LaneMask lanes) {
     for (uint32_t i = 0; i < from->count; i++) {
         pass(from_view, &from->items[i], to_view, &to->items[i], lanes);
-        PROBE(warp, passes, warp, (Holder){&from_view->frame, &from->items[i]},
-              (Holder){&to_view->frame, &to->items[i]}, lanes);
+        PROBE(warp, passes, warp, (Holder){from_view->frame, &from->items[i]},
+              (Holder){to_view->frame, &to->items[i]}, lanes);
     }
 }
 
@@ -141,9 +142,9 @@ static void enter(const Op *op, Warp *warp, LaneMask lanes, const Routine *calle
         warp_retire(warp, ALL_LANES);
         return;
     }
-    View from = view_of(warp);
+    View from = view_of(warp, &outer);
     warp_set_frame(warp, inner);
-    View to = view_of(warp);
+    View to = view_of(warp, &inner);
     warp_clear_frame(warp, callee, lanes);
     PROBE(warp, enters, warp, callee, lanes);
     pass_all(warp, &from, &call->arguments, &to, &callee->parameters, lanes);
@@ -155,7 +156,7 @@ static void enter(const Op *op, Warp *warp, LaneMask lanes, const Routine *calle
         FOR_ACTIVE (lane, lanes) sites[lane] = site;
     FOR_ACTIVE (lane, callee->allocates ? lanes : 0)
         lane_write(warp, ALLOCATED_SLOT, lane, warp->allocated_bytes[lane]);
-    warp_set_frame(warp, outer);
+    if (lanes != warp->active) warp_set_frame(warp, outer); // The other lanes go on.
     warp_send(warp, lanes, callee->ops, inner, op->rejoin);
 }
 
@@ -194,7 +195,7 @@ static void call_through_pointer(const Op *op, Warp *warp, LaneMask lanes) {
 
 static void call_service(const Op *op, Warp *warp, LaneMask lanes) {
     const Call *call = op->table;
-    View view = view_of(warp);
+    View view = view_of(warp, &warp->frame);
     FOR_ACTIVE (lane, lanes) {
         if (!warp->live) return;
         Request request = {warp, op, lane};
@@ -236,7 +237,7 @@ static void leave(const Op *op, Warp *warp, LaneMask lanes) {
     FOR_ACTIVE (lane, callee->allocates ? lanes : 0)
         warp->allocated_bytes[lane] = (uint32_t)lane_read(warp, ALLOCATED_SLOT, lane);
     Frame inner = warp->frame;
-    View from = view_of(warp);
+    View from = view_of(warp, &inner);
     while (lanes) {
         LaneMask group = lanes_like_first(warp, CALLER_SLOT, lanes);
         const Op *site =
@@ -244,9 +245,9 @@ static void leave(const Op *op, Warp *warp, LaneMask lanes) {
         const Call *call = site->table;
         Frame outer = caller_frame(warp, inner, call->caller);
         warp_set_frame(warp, outer);
-        View to = view_of(warp);
+        View to = view_of(warp, &outer);
         pass_all(warp, &from, &callee->results, &to, &call->results, group);
-        warp_set_frame(warp, inner);
+        if (group != warp->active) warp_set_frame(warp, inner); // The other lanes go on.
         warp_send(warp, group, site + 1, outer, NULL);
         lanes &= ~group;
     }

@@ -28,6 +28,7 @@ typedef struct Service {
     const char *name;
     uint32_t parameters;
     uint64_t (*provide)(const Request *request);
+    KernelFeature feature; // of a kernel that calls it, or 0
 } Service;
 
 // malloc and free, for services.

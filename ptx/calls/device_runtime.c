@@ -228,9 +228,9 @@ static uint64_t set_condition(const Request *request) {
 
 const Service device_runtime[] = {
     {"__cudaCDP2GetParameterBufferV2", 4, get_shaped_buffer},
-    {"__cudaCDP2LaunchDeviceV2", 2, launch_shaped},
+    {"__cudaCDP2LaunchDeviceV2", 2, launch_shaped, USES_DYNAMIC_PARALLELISM},
     {"__cudaCDP2GetParameterBuffer", 2, get_buffer},
-    {"__cudaCDP2LaunchDevice", 6, launch_with_shape},
+    {"__cudaCDP2LaunchDevice", 6, launch_with_shape, USES_DYNAMIC_PARALLELISM},
     {"__cudaCDP2MemcpyAsync", 5, copy},
     {"__cudaCDP2MemsetAsync", 4, fill},
     {"__cudaCDP2Malloc", 2, allocate},

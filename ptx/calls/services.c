@@ -157,7 +157,7 @@ static const Service *find_in(const Service *service, const Function *function) 
 }
 
 const Service *service_of(const Function *function) {
-    static const Service basic[] = {{"vprintf", 2, print},
+    static const Service basic[] = {{"vprintf", 2, print, USES_PRINTF},
                                     {"__assertfail", 5, fail_assertion},
                                     {"malloc", 1, take_from_heap},
                                     {"free", 1, return_to_heap},

@@ -124,6 +124,7 @@ static void link_control(Decoder *decoder, const Routine *routine, const Flow *f
         if (operands[1].kind == OPERAND_SYMBOL) {
             call->callee = program->routine_of[operands[1].symbol->function->index];
             call->service = service_of(operands[1].symbol->function);
+            if (call->service) program->features |= call->service->feature;
         }
         op->rejoin = op + 1;
     }

@@ -97,8 +97,8 @@ struct Op {
     };
     union {
         const Op *rejoin; // where lanes that part here meet again, or NULL
-        Handler
-            *general; // of an access, for what its quick handler declines; or one that `run` wraps
+        // Of an access, for what its quick handler declines; or one that `run` wraps.
+        Handler *general;
     };
     const void *table;
     const Instruction *instruction;
@@ -159,6 +159,9 @@ const Simd *simd_choose(Failure *failure);
 
 #define NOT_PLACED UINT32_MAX
 
+// The CUDA APIs have rules for kernels that use these.
+typedef enum { USES_PRINTF = 1, USES_DYNAMIC_PARALLELISM = 2 } KernelFeature;
+
 typedef struct {
     Arena arena;
     const Image *image;
@@ -178,6 +181,7 @@ typedef struct {
     const Opcode *newest;   // of the tensor-core, asynchronous and cluster instructions; or NULL
     bool starts_with_zeros; // in registers or local memory
     bool knows_its_cluster, uses_reserved_shared;
+    unsigned features; // each a KernelFeature
 } Program;
 
 typedef struct {

@@ -26,8 +26,8 @@ typedef struct {
     Flow flow;
     Indices order; // the blocks that can be reached, in reverse post-order
     bool *is_reachable;
-    LIST(RegisterReference)
-    references;                // in program order, with an instruction's reads before its writes
+    // These are in program order, with an instruction's reads before its writes.
+    LIST(RegisterReference) references;
     uint32_t *first_reference; // for each instruction, then for the exit, then the end
     Web *all;
     uint32_t count; // of webs

@@ -253,6 +253,7 @@ struct Context {
     bool is_active;
     unsigned flags, cache_preference;
     _Atomic size_t limits[cudaLimitPersistingL2CacheSize + 1];
+    bool has_launched_printf; // so that the size of its buffer is fixed
     Stream *legacy_stream;
     POINTERS(Stream) streams;
     struct Task *orphans;              // done when the blocking streams that were destroyed are

@@ -198,9 +198,10 @@ static CudaError check_limit(unsigned limit) {
     return cudaSuccess;
 }
 
-// Only the heap's limit has an effect: stacks, printing and child launches have more room anyway.
+// Only the limits of the heap and the stack are enforced. Printing and child grids have more room.
 static CudaError set_limit(Context *context, unsigned limit, size_t value) {
     TRY(check_limit(limit));
+    REQUIRE(limit != cudaLimitPrintfFifoSize || !context->has_launched_printf);
     if (limit == cudaLimitPersistingL2CacheSize)
         value = MIN(value, device_attribute(DEVICE_MAX_PERSISTING_L2_CACHE_SIZE));
     if (limit == cudaLimitStackSize) wait_for_context(context); // Those kernels keep the old one.

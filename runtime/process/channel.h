@@ -11,8 +11,8 @@
 #include <stdint.h>
 #include <time.h>
 
-#define RECORD_HEADER \
-    "%c%d %llu:" // the type, the process, and which of its launches or else a count
+// The type, the process, and which of its launches or else a count.
+#define RECORD_HEADER "%c%d %llu:"
 
 typedef enum {
     RECORD_CUDA_START = 'c', // The payload is the name of the program.

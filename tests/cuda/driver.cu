@@ -12,10 +12,14 @@ static const char *const store = R"(.version 8.0
 .target sm_52
 .address_size 64
 .global .u32 table[100];
+.global .attribute(.managed) .u32 managed = 5;
 .entry store(.param .u8 value, .param .u64 to) {
     .reg .b32 r; .reg .b64 at;
     ld.param.u8 r, [value]; ld.param.u64 at, [to]; st.global.u32 [at], r;
 })";
+
+// cuda.h makes each name stand for its latest revision.
+#define FIRST_REVISION(name) ((decltype(&name))dlsym(RTLD_DEFAULT, #name))
 
 static int word_at(CUdeviceptr pointer) {
     int word = -1;
@@ -90,6 +94,9 @@ static CUfunction modules_and_libraries(CUdeviceptr out) {
     OK(cuLibraryGetKernel(&kernel, library, "store")), OK(launch((CUfunction)kernel, nullptr, extra));
     OK(cuKernelGetParamInfo(kernel, 1, &offset, &bytes));
     CHECK(word_at(out) == 8 && offset == 8 && bytes == 8);
+    GIVES(CUDA_ERROR_NOT_FOUND, cuLibraryGetManaged(&table, &bytes, library, "table"));
+    OK(cuLibraryGetManaged(&table, &bytes, library, "managed"));
+    CHECK(*(int *)table == 5);
     OK(cuKernelGetFunction(&function, kernel));
     return function;
 }
@@ -140,6 +147,11 @@ static void virtual_memory(CUfunction function) {
     OK(cudaPointerGetAttributes(&unmapped, (void *)(start + 2 * size)));
     CHECK(unmapped.type == cudaMemoryTypeUnregistered);
     CHECK(base == start + size && mapped == size && reserved == 3 * size);
+    unsigned flags;
+    access.flags = CU_MEM_ACCESS_FLAGS_PROT_READ;
+    OK(cuMemSetAccess(start, size, &access, 1));
+    OK(cuPointerGetAttribute(&flags, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, start));
+    CHECK(flags == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ);
     OK(cuMemUnmap(start, size));
     GIVES(CUDA_ERROR_INVALID_VALUE, cuMemsetD8(start, 0, 1));
     CHECK(word_at(start + size) == 9);
@@ -162,7 +174,22 @@ static void a_stream_waits_for_a_value(CUdeviceptr flag) {
     OK(cuGraphLaunch(executable, first));
     CHECK(word_at(flag) == 7);
     // OpenMP's offloading runtimes look it up by its first name.
-    OK(((PFN_cuStreamDestroy_v4000)dlsym(RTLD_DEFAULT, "cuStreamDestroy"))(second));
+    OK(FIRST_REVISION(cuStreamDestroy)(second));
+}
+
+static void first_revisions_work(CUdeviceptr word) {
+    CUevent event;
+    CUlinkState linker;
+    static int host[1024];
+    OK(FIRST_REVISION(cuStreamWriteValue32)(nullptr, word, 3, 0));
+    OK(FIRST_REVISION(cuStreamWaitValue32)(nullptr, word, 3, CU_STREAM_WAIT_VALUE_EQ));
+    CHECK(word_at(word) == 3);
+    OK(cuEventCreate(&event, 0));
+    OK(FIRST_REVISION(cuEventDestroy)(event));
+    OK(FIRST_REVISION(cuMemHostRegister)(host, sizeof host, 0));
+    OK(cuMemHostUnregister(host));
+    OK(FIRST_REVISION(cuLinkCreate)(0, nullptr, nullptr, &linker));
+    OK(FIRST_REVISION(cuLinkAddData)(linker, CU_JIT_INPUT_PTX, (void *)store, strlen(store) + 1, "store", 0, nullptr, nullptr));
 }
 
 // Such a context never returns from a synchronous fill before it has been done.
@@ -243,6 +270,7 @@ int main(int count, char **arguments) {
     virtual_memory(modules_and_libraries(out));
     linking_and_cubins(arguments + 1, out);
     a_stream_waits_for_a_value(out);
+    first_revisions_work(out);
     synchronous_memory_operations(out);
     entry_points_by_version();
     every_entry_point_has_its_version();

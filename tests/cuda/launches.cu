@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <cooperative_groups.h>
+#include <cstdlib>
 #include <cstring>
 
 extern __device__ int triple(int value);
@@ -85,6 +86,37 @@ static void launches_are_checked() {
 #endif
 }
 
+static void dynamic_parallelism_has_limits() {
+    CHECK(cudaLaunchCooperativeKernel((void *)middle, 1, 1, nullptr) != cudaSuccess);
+    cudaGetLastError();
+
+    cudaGraph_t graphs[2];
+    cudaGraphExec_t executable;
+    cudaGraphExecUpdateResultInfo update;
+    void *kernels[] = {(void *)measure_cluster, (void *)middle};
+    for (int i = 0; i < 2; i++) {
+        cudaGraphNode_t node;
+        cudaKernelNodeParams parameters = {kernels[i], dim3(1), dim3(1)};
+        OK(cudaGraphCreate(&graphs[i], 0));
+        OK(cudaGraphAddKernelNode(&node, graphs[i], nullptr, 0, &parameters));
+    }
+    OK(cudaGraphInstantiate(&executable, graphs[0]));
+    GIVES(cudaErrorGraphExecUpdateFailure, cudaGraphExecUpdate(executable, graphs[1], &update));
+    CHECK(update.result == cudaGraphExecUpdateErrorUnsupportedFunctionChange);
+    OK(cudaGraphInstantiate(&executable, graphs[1]));
+    OK(cudaGraphExecUpdate(executable, graphs[0], &update));
+}
+
+__global__ void may_print(bool prints) {
+    if (prints) printf("%d\n", number);
+}
+
+static void printf_fixes_the_size_of_its_buffer() {
+    OK(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 1 << 21));
+    may_print<<<1, 1>>>(false);
+    GIVES(cudaErrorInvalidValue, cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 1 << 22));
+}
+
 __device__ int started;
 
 __global__ void take_a_while() {
@@ -121,11 +153,24 @@ static bool overtakes(int priority, bool is_graph, int graph_flags = 0) {
 static int priorities() {
     CHECK(!overtakes(0, false) && overtakes(-1, false));
     CHECK(!overtakes(-1, true) && overtakes(-1, true, cudaGraphInstantiateFlagUseNodePriority));
+    setenv("CUDA_GRAPHS_USE_NODE_PRIORITY", "1", true);
+    CHECK(overtakes(-1, true));
+    setenv("CUDA_GRAPHS_USE_NODE_PRIORITY", "0", true);
+    CHECK(!overtakes(-1, true, cudaGraphInstantiateFlagUseNodePriority));
     return verdict();
 }
 
-int main(int count, char **) {
-    if (count > 1) return priorities();
+// The result says how much shared memory the SMs then had.
+static int carveout() {
+    cudaLaunchAttribute attribute = {cudaLaunchAttributePreferredSharedMemoryCarveout};
+    cudaLaunchConfig_t config = {1, 1, 0, 0, &attribute, 1};
+    attribute.val.sharedMemCarveout = 100;
+    OK(cudaLaunchKernelEx(&config, count_started));
+    return verdict();
+}
+
+int main(int count, char **arguments) {
+    if (count > 1) return strcmp(arguments[1], "carveout") ? priorities() : carveout();
     for (int i = 0; i < 512; i++) values[i] = i;
     OK(cudaLaunchCooperativeKernel((void *)reverse, 8, 64, nullptr)), OK(cudaDeviceSynchronize());
     CHECK(values[0] == 3 * 511 && values[500] == 3 * 11);
@@ -152,5 +197,7 @@ int main(int count, char **) {
     OK(cudaDeviceSynchronize());
     CHECK(values[0] == 0x07070707 && !errors[1] && number == 0 && !strcmp(error_name, "cudaErrorInvalidConfiguration"));
     launches_are_checked();
+    dynamic_parallelism_has_limits();
+    printf_fixes_the_size_of_its_buffer();
     return verdict();
 }

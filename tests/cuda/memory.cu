@@ -2,6 +2,7 @@
 #include "gate.h"
 
 #include <cstring>
+#include <cuda.h>
 #include <functional>
 #include <string>
 #include <sys/mman.h>
@@ -155,9 +156,16 @@ static bool is_ordered(int current, unsigned stream_flags, std::function<cudaErr
     return *seen == 0x01010101;
 }
 
+static cudaError_t copy_between_contexts(int *to, int *from) {
+    CUcontext contexts[2];
+    for (int device : {0, 1}) OK(cuDevicePrimaryCtxRetain(&contexts[device], device));
+    return (cudaError_t)cuMemcpyPeer((CUdeviceptr)to, contexts[1], (CUdeviceptr)from, contexts[0], 4);
+}
+
 static void copies_between_devices_are_ordered() {
     for (int current : {0, 1}) {
         CHECK(is_ordered(current, cudaStreamNonBlocking, [](int *to, int *from) { return cudaMemcpyPeer(to, 1, from, 0, 4); }));
+        CHECK(is_ordered(current, cudaStreamNonBlocking, copy_between_contexts));
         CHECK(is_ordered(current, 0, [](int *to, int *from) { return cudaMemcpy(to, from, 4, cudaMemcpyDefault); }));
         CHECK(is_ordered(current, 0, [](int *to, int *from) { return cudaMemcpy2D(to, 2, from, 2, 2, 2, cudaMemcpyDefault); }));
         CHECK(is_ordered(current, 0, [](int *to, int *from) { return cudaMemcpyAsync(to, from, 4, cudaMemcpyDefault, cudaStreamLegacy); }));

@@ -21,6 +21,7 @@ typedef struct {
     heddle_kernel *engine;
     int attributes[FUNCTION_ATTRIBUTES];
     unsigned cache_preference; // known once it is ready
+    unsigned features;         // from heddle_kernel_features
     bool is_ready, was_refused, has_settled_registers;
 } Function;
 
@@ -155,6 +156,7 @@ CudaLaunchAttributeValue kernel_work_attribute(const Work *work, int id); // or 
 int kernel_work_priority(const Work *work);
 const char *kernel_work_name(Work *work); // empty once its module is unloaded
 bool is_cooperative(const Work *work);
+bool uses_dynamic_parallelism(const Work *work);
 const Context *kernel_work_context(const Work *work);
 CudaKernelNodeParams kernel_work_parameters(const Work *work);
 

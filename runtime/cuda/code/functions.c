@@ -33,6 +33,7 @@ static CudaError make_ready(Function *function) {
         own.cluster.y,
         own.cluster.z};
     for (size_t i = 0; i < FUNCTION_ATTRIBUTES; i++) function->attributes[i] = (int)values[i];
+    function->features = heddle_kernel_features(function->engine);
     function->is_ready = true;
     return cudaSuccess;
 }

@@ -9,6 +9,7 @@ typedef struct {
     Function *function;
     Context *context;
     heddle_kernel *engine;
+    unsigned features; // of the function, which a graph may outlive
     heddle_shape shape;
     CudaError refusal;
     Attributes attributes;
@@ -23,13 +24,14 @@ static CudaError check_loaded(Work *work, UNUSED Stream *stream) {
                : cudaErrorInvalidDeviceFunction;
 }
 
-// The driver raises the limit to what a kernel is known to need, and leaves it there.
+// The driver raises the stack's limit to what a kernel is known to need, and leaves it there.
 static CudaError issue_kernel(Work *work, Stream *stream) {
     const KernelWork *own = (const KernelWork *)work;
     TRY(check_loaded(work, stream));
     size_t needed = (size_t)own->function->attributes[CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES];
     if (needed > own->context->limits[cudaLimitStackSize])
         own->context->limits[cudaLimitStackSize] = needed;
+    if (own->features & HEDDLE_USES_PRINTF) own->context->has_launched_printf = true;
     return cudaSuccess;
 }
 
@@ -113,6 +115,10 @@ static CudaError check_shape(Function *function, heddle_shape *shape, CudaError 
     }
     REQUIRE_OR(cudaErrorNotSupported,
                !shape->cooperative || device_attribute(DEVICE_COOPERATIVE_LAUNCH));
+    if (shape->cooperative && function->features & HEDDLE_USES_DYNAMIC_PARALLELISM) {
+        set_refusal_reason("a cooperative kernel cannot use dynamic parallelism");
+        return cudaErrorNotSupported;
+    }
     *refusal = check_cluster(function, shape);
     heddle_status status = heddle_launch_check(function->engine, shape);
     if (!status) return cudaSuccess;
@@ -153,6 +159,7 @@ static CudaError make_kernel_work(Made *made, const KernelCall *call) {
                         .function = function,
                         .context = context,
                         .engine = function->engine,
+                        .features = function->features,
                         .shape = {size_of(call->grid), size_of(call->block), call->shared_bytes}};
     apply_attributes(function, &model.shape, call->attributes);
     TRY(check_shape(function, &model.shape, &model.refusal));
@@ -254,6 +261,10 @@ int kernel_work_priority(const Work *work) {
 
 const char *kernel_work_name(Work *work) {
     return check_loaded(work, NULL) ? "" : heddle_kernel_symbol(((const KernelWork *)work)->engine);
+}
+
+bool uses_dynamic_parallelism(const Work *work) {
+    return ((const KernelWork *)work)->features & HEDDLE_USES_DYNAMIC_PARALLELISM;
 }
 
 bool is_cooperative(const Work *work) { return ((const KernelWork *)work)->shape.cooperative; }

@@ -100,7 +100,8 @@ static CudaError give_attribute(void *out, int attribute, void *pointer) {
     case CU_POINTER_ATTRIBUTE_MAPPED: return GIVE((bool *)out, is_mapped(pointer, 1));
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE: return GIVE((bool *)out, false);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-        return GIVE((int *)out, is_mapped(pointer, 1) ? cudaMemAccessFlagsProtReadWrite : 0);
+        return GIVE((unsigned *)out,
+                    access_flags(access_at(pointer, 1), &devices[current_ordinal()]));
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
         return GIVE((uint64_t *)out, (uint64_t)region_at(&found, pointer).handle_types);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:

@@ -5,7 +5,8 @@
 // These give the result of an update.
 
 static int compare_kernels(const Work *old, const Work *fresh, uint64_t flags) {
-    if (kernel_work_context(old) != kernel_work_context(fresh))
+    if (kernel_work_context(old) != kernel_work_context(fresh) ||
+        (uses_dynamic_parallelism(fresh) && !uses_dynamic_parallelism(old)))
         return cudaGraphExecUpdateErrorUnsupportedFunctionChange;
     if (is_cooperative(old) != is_cooperative(fresh) ||
         (flags & cudaGraphInstantiateFlagUseNodePriority &&

@@ -192,6 +192,7 @@ class Device:
         chosen = ctypes.c_uint()
         if checks:
             check(lib.heddle_checks_parse(checks.encode(), byref(chosen)))
+        self._has_checks = bool(chosen.value)
         options.checking = Checking(
             chosen,
             _whole(schedule, "schedule", 64),
@@ -247,8 +248,9 @@ class Device:
     def _allocate_copy(self, size: int, label: str) -> NDArray[np.uint8]:
         """For arrays of the host. It is tracked, so that unwritten values are followed into it."""
         memory = self._allocate(size, label)
-        library().heddle_track(self._handle, memory.ctypes.data, size, True)
-        library().heddle_note_write(self._handle, memory.ctypes.data, None, size)
+        if self._has_checks:
+            library().heddle_track(self._handle, memory.ctypes.data, size, True)
+            library().heddle_note_write(self._handle, memory.ctypes.data, None, size)
         return memory
 
     def _launch(self, kernel: c_void_p, shape: Shape, arguments: Arguments) -> Launch:
@@ -261,7 +263,7 @@ class Device:
             if status < FIRST_FAULT or not (self._records.findings and self._records.launches):
                 check(status)
             # After another finding, such as a race, unwritten values would only be its consequence.
-            if not self._records.findings:
+            if self._has_checks and not self._records.findings:
                 for memory in arguments.allocations:
                     lib.heddle_note_read(self._handle, memory.ctypes.data, memory.nbytes)
 
@@ -277,7 +279,8 @@ class Device:
             finally:
                 sys.stdout.write(self._records.output())
             launch = self._records.launch()
-            self._unreported_leaks[:] = self._find_leaks()
+            if self._has_checks:
+                self._unreported_leaks[:] = self._find_leaks()
         return launch
 
     def _allocate(self, size: int, label: str) -> NDArray[np.uint8]:

@@ -43,6 +43,13 @@ static int run_command(int count, char **words) {
 // Jansson would leave out of a report whatever it had no room for.
 static void *allocate_json(size_t bytes) { return checked(malloc(bytes)); }
 
+static bool has_finished;
+
+// LeakSanitizer asks this at exit. A refusal ends the process in the middle of a command, where it
+// is chance whether the pointers to its allocations are still on the stack.
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) { return !has_finished; }
+
 int main(int count, char **words) {
     if (count < 2) refuse(NULL, "which command? Try `heddle --help`");
     handle_signals();
@@ -51,5 +58,6 @@ int main(int count, char **words) {
     if (fflush(stdout) || ferror(stdout))
         refuse(NULL, "cannot write to standard output: %s", strerror(errno));
     pass_on_interruption();
+    has_finished = true;
     return status;
 }

@@ -11,7 +11,6 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import byref, c_size_t, c_void_p
 from dataclasses import fields, replace
-from functools import cache
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, SupportsIndex, TypeVar
@@ -75,14 +74,14 @@ def _on_release(owner: object, function: Any, *arguments: object) -> None:
     weakref.finalize(owner, function, *arguments).atexit = False
 
 
-@cache
-def _field_names(kind: type[Launch | Line | Finding | Frame]) -> frozenset[str]:
-    return frozenset(each.name for each in fields(kind))
+_FIELD_NAMES = {
+    kind: frozenset(each.name for each in fields(kind)) for kind in (Launch, Line, Finding, Frame)
+}
 
 
 def _record(kind: type[Record], values: Mapping[str, Any]) -> Record:
     """The JSON may have keys that only the command has a use for."""
-    return kind(**{name: values[name] for name in values.keys() & _field_names(kind)})
+    return kind(**{name: values[name] for name in values.keys() & _FIELD_NAMES[kind]})
 
 
 def _launch(record: bytes) -> Launch:

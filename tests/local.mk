@@ -1,6 +1,6 @@
-COMMAND_TESTS = tests/cuda.sh tests/verdicts.sh tests/targets.sh tests/cli.sh tests/checks.sh \
-	tests/faults.sh tests/reports.sh tests/survival.sh tests/overwriting.sh tests/studies.sh \
-	tests/sweeps.sh tests/slurm.sh tests/tutorials.sh tests/fuzz.sh tests/harness.sh
+COMMAND_TESTS = tests/cuda.sh tests/verdicts.sh tests/sweeps.sh tests/targets.sh tests/cli.sh \
+	tests/checks.sh tests/faults.sh tests/reports.sh tests/survival.sh tests/overwriting.sh \
+	tests/studies.sh tests/slurm.sh tests/tutorials.sh tests/fuzz.sh tests/harness.sh
 # The longest go first, so that the others run beside them.
 TESTS = $(UNIT_TESTS) $(COMMAND_TESTS) tests/install.sh tests/python.sh
 TEST_EXTENSIONS = .sh

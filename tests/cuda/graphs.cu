@@ -112,6 +112,25 @@ static void capture_has_rules() {
     captured([] { GIVES(cudaErrorStreamCaptureUnsupported, cudaEventQuery(event)); }, cudaErrorStreamCaptureInvalidated);
 }
 
+static void a_capture_stays_apart() {
+    cudaGraph_t graph;
+    cudaStreamCaptureStatus status;
+    OK(cudaEventRecord(event, other));
+    captured([] { GIVES(cudaErrorStreamCaptureIsolation, cudaStreamWaitEvent(stream, event)); }, cudaErrorStreamCaptureInvalidated);
+    OK(cudaGraphDestroy(captured([&] {
+        OK(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+        CHECK(cudaGraphDestroy(graph) != cudaSuccess);
+    })));
+    captured([] {
+        void *pointer;
+        cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+        OK(cudaThreadExchangeStreamCaptureMode(&mode));
+        OK(cudaMalloc(&pointer, 1));
+        CHECK(mode == cudaStreamCaptureModeGlobal);
+        OK(cudaThreadExchangeStreamCaptureMode(&mode));
+    });
+}
+
 static cudaGraphNode_t first_node(cudaGraph_t graph) {
     cudaGraphNode_t node = nullptr;
     size_t count = 1;
@@ -142,6 +161,32 @@ static void a_kernel_node_keeps(cudaLaunchAttribute attribute, int shape) {
     OK(cudaGraphAddKernelNode(&plain, graph, nullptr, 0, &kernel));
     OK(cudaGraphKernelNodeCopyAttributes(plain, node));
     CHECK(result_of(instance_of(graph)) == 300 + shape);
+
+    cudaGraphNodeParams any = {cudaGraphNodeTypeKernel};
+    any.kernel = {(void *)append_shape, 4, 1, 0, arguments};
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddNode(&node, graph, nullptr, NO_EDGE_DATA 0, &any));
+    OK(cudaGraphKernelNodeSetAttribute(node, attribute.id, &attribute.val));
+    digit = 4;
+    OK(cudaGraphNodeSetParams(node, &any));
+    CHECK(result_of(executable = instance_of(graph)) == 400 + shape);
+    digit = 5;
+    OK(cudaGraphExecNodeSetParams(executable, node, &any));
+    CHECK(result_of(executable) == 500 + shape);
+}
+
+static void a_child_graph_is_updated() {
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    cudaGraphNodeParams child = {cudaGraphNodeTypeGraph};
+    child.graph.graph = captured([] { append<<<1, 1, 0, stream>>>(1); });
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddNode(&node, graph, nullptr, NO_EDGE_DATA 0, &child));
+    cudaGraphExec_t executable = instance_of(graph);
+    OK(cudaGraphExecChildGraphNodeSetParams(executable, node, captured([] { append<<<1, 1, 0, stream>>>(2); })));
+    GIVES(cudaErrorInvalidValue, cudaGraphExecChildGraphNodeSetParams(executable, node, captured([] {})));
+    CHECK(result_of(executable) == 2);
+    CHECK(result_of(instance_of(graph)) == 1);
 }
 
 static void kernel_nodes_have_attributes() {
@@ -244,6 +289,11 @@ static void graphs_that_allocate_have_rules() {
     GIVES(cudaErrorInvalidValue, cudaGraphLaunch(first, stream));
     OK(cudaStreamSynchronize(stream));
     CHECK(number == 1);
+
+    OK(cudaGraphAddMemFreeNode(&node, other_graph, nullptr, 0, own));
+    GIVES(cudaErrorInvalidValue, cudaGraphAddMemFreeNode(&node, other_graph, nullptr, 0, own));
+    result_of(instance_of(other_graph));
+    CHECK(result_of(first) == 1);
 }
 
 static void instantiation_has_rules() {
@@ -313,7 +363,9 @@ int main() {
     edges_give_the_order();
     capture_forks_joins_and_updates();
     capture_has_rules();
+    a_capture_stays_apart();
     kernel_nodes_have_attributes();
+    a_child_graph_is_updated();
     edges_have_data();
     copies_and_fills_change_only_so_far();
     instantiation_has_rules();

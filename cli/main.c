@@ -6,6 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool has_refused;
+
+// LeakSanitizer calls this at exit. A refusal exits in the middle of a command, whose live
+// allocations may no longer have a pointer on the stack and would be reported as leaks.
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) { return has_refused; }
+
 void refuse(const char *file, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -13,6 +20,7 @@ void refuse(const char *file, const char *format, ...) {
     vfprintf(stderr, format, arguments);
     va_end(arguments);
     fputc('\n', stderr);
+    has_refused = true;
     exit(EXIT_BAD_INPUT);
 }
 
@@ -43,13 +51,6 @@ static int run_command(int count, char **words) {
 // Jansson would leave out of a report whatever it had no room for.
 static void *allocate_json(size_t bytes) { return checked(malloc(bytes)); }
 
-static bool has_finished;
-
-// LeakSanitizer asks this at exit. A refusal ends the process in the middle of a command, where it
-// is chance whether the pointers to its allocations are still on the stack.
-__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
-int __lsan_is_turned_off(void) { return !has_finished; }
-
 int main(int count, char **words) {
     if (count < 2) refuse(NULL, "which command? Try `heddle --help`");
     handle_signals();
@@ -58,6 +59,5 @@ int main(int count, char **words) {
     if (fflush(stdout) || ferror(stdout))
         refuse(NULL, "cannot write to standard output: %s", strerror(errno));
     pass_on_interruption();
-    has_finished = true;
     return status;
 }

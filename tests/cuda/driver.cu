@@ -194,26 +194,26 @@ static void first_revisions_work(CUdeviceptr word) {
 }
 
 // Launches 1,024 threads that each keep 96 values live, which is more registers than a block has.
-static CUresult launch_hungry(CUdeviceptr word, CUjit_option option, uintptr_t value) {
+static CUresult launch_with_register_pressure(CUdeviceptr word, CUjit_option option, uintptr_t value) {
     std::string loads, stores;
     for (int i = 0; i < 96; i++) {
         loads += "ld.volatile.global.u32 r" + std::to_string(i) + ", [at];\n";
         stores += "st.volatile.global.u32 [at], r" + std::to_string(i) + ";\n";
     }
-    std::string text = ".version 8.0\n.target sm_75\n.address_size 64\n.entry hungry(.param .u64 p) {\n"
+    std::string text = ".version 8.0\n.target sm_75\n.address_size 64\n.entry pressure(.param .u64 p) {\n"
                        ".reg .b32 r<96>; .reg .b64 at; ld.param.u64 at, [p];\n" + loads + stores + "}";
     CUmodule module;
     CUfunction function;
     void *arguments[] = {&word}, *values[] = {(void *)value};
     OK(cuModuleLoadDataEx(&module, text.c_str(), 1, &option, values));
-    OK(cuModuleGetFunction(&function, module, "hungry"));
+    OK(cuModuleGetFunction(&function, module, "pressure"));
     return launch(function, arguments, nullptr, 1024);
 }
 
-static void compiler_options_apply(CUdeviceptr word) {
-    GIVES(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, launch_hungry(word, CU_JIT_MAX_REGISTERS, 128));
-    OK(launch_hungry(word, CU_JIT_MAX_REGISTERS, 64));
-    OK(launch_hungry(word, CU_JIT_THREADS_PER_BLOCK, 1024));
+static void jit_options_limit_registers(CUdeviceptr word) {
+    GIVES(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, launch_with_register_pressure(word, CU_JIT_MAX_REGISTERS, 128));
+    OK(launch_with_register_pressure(word, CU_JIT_MAX_REGISTERS, 64));
+    OK(launch_with_register_pressure(word, CU_JIT_THREADS_PER_BLOCK, 1024));
     OK(cuCtxSynchronize());
 }
 
@@ -296,7 +296,7 @@ int main(int count, char **arguments) {
     linking_and_cubins(arguments + 1, out);
     a_stream_waits_for_a_value(out);
     first_revisions_work(out);
-    compiler_options_apply(out);
+    jit_options_limit_registers(out);
     synchronous_memory_operations(out);
     entry_points_by_version();
     every_entry_point_has_its_version();

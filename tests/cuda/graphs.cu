@@ -112,7 +112,7 @@ static void capture_has_rules() {
     captured([] { GIVES(cudaErrorStreamCaptureUnsupported, cudaEventQuery(event)); }, cudaErrorStreamCaptureInvalidated);
 }
 
-static void a_capture_stays_apart() {
+static void capture_is_isolated_unless_relaxed() {
     cudaGraph_t graph;
     cudaStreamCaptureStatus status;
     OK(cudaEventRecord(event, other));
@@ -162,16 +162,16 @@ static void a_kernel_node_keeps(cudaLaunchAttribute attribute, int shape) {
     OK(cudaGraphKernelNodeCopyAttributes(plain, node));
     CHECK(result_of(instance_of(graph)) == 300 + shape);
 
-    cudaGraphNodeParams any = {cudaGraphNodeTypeKernel};
-    any.kernel = {(void *)append_shape, 4, 1, 0, arguments};
+    cudaGraphNodeParams generic = {cudaGraphNodeTypeKernel};
+    generic.kernel = {(void *)append_shape, 4, 1, 0, arguments};
     OK(cudaGraphCreate(&graph, 0));
-    OK(cudaGraphAddNode(&node, graph, nullptr, NO_EDGE_DATA 0, &any));
+    OK(cudaGraphAddNode(&node, graph, nullptr, NO_EDGE_DATA 0, &generic));
     OK(cudaGraphKernelNodeSetAttribute(node, attribute.id, &attribute.val));
     digit = 4;
-    OK(cudaGraphNodeSetParams(node, &any));
+    OK(cudaGraphNodeSetParams(node, &generic));
     CHECK(result_of(executable = instance_of(graph)) == 400 + shape);
     digit = 5;
-    OK(cudaGraphExecNodeSetParams(executable, node, &any));
+    OK(cudaGraphExecNodeSetParams(executable, node, &generic));
     CHECK(result_of(executable) == 500 + shape);
 }
 
@@ -363,7 +363,7 @@ int main() {
     edges_give_the_order();
     capture_forks_joins_and_updates();
     capture_has_rules();
-    a_capture_stays_apart();
+    capture_is_isolated_unless_relaxed();
     kernel_nodes_have_attributes();
     a_child_graph_is_updated();
     edges_have_data();
